@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint bench-install
+
+demo: .venv/.installed
+	$(BIN)/driftwise compare djia -s abo -s bah -s crp -s best -s bcrp
+
+test: .venv/.dev
+	$(BIN)/pytest -q -n auto
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# The peers hold pandas back, so they get an environment of their own.
+bench-install:
+	$(PYTHON) -m venv .venv-bench
+	.venv-bench/bin/pip install -q -e ".[bench]"
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/.installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install -q -e .
+	touch $@
+
+.venv/.dev: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install -q -e ".[dev]"
+	touch $@

@@ -1,0 +1,6 @@
+"""Online portfolio selection and online bilevel optimisation for markets that keep changing."""
+
+import lazy_loader
+
+# The public names are listed in __init__.pyi and imported on first use, so that start-up stays quick.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

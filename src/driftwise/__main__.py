@@ -1,0 +1,5 @@
+import sys
+
+from driftwise.cli.app import main
+
+sys.exit(main())

@@ -1,0 +1,52 @@
+"""The `driftwise` program: finds the commands, and turns errors into one message."""
+
+import logging
+import pkgutil
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from cyclopts import App, CycloptsError, Parameter
+
+from driftwise import progress
+from driftwise.cli import commands
+from driftwise.cli.bars import ProgressBars
+from driftwise.errors import DriftwiseError
+
+BAD_INPUT = 2
+INTERRUPTED = 130
+
+
+def build_app() -> App:
+    app = App(
+        name="driftwise",
+        help="Make decisions in markets that keep changing.",
+        default_parameter=Parameter(negative=(), allow_leading_hyphen=False),
+        result_action="return_value",
+        suppress_keyboard_interrupt=False,
+    )
+    for module in pkgutil.iter_modules(commands.__path__):
+        app.command(import_module(f"{commands.__name__}.{module.name}").command, name=module.name)
+    return app
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command, and return its exit status."""
+    logger = logging.getLogger("driftwise")
+    handler = logging.StreamHandler(sys.stderr)
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    try:
+        with progress.listening(ProgressBars() if sys.stderr.isatty() else None):
+            build_app()(arguments, exit_on_error=False, print_error=False)
+    except BrokenPipeError:  # a reader such as `head` has seen enough
+        return 0
+    except (DriftwiseError, CycloptsError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        return INTERRUPTED
+    finally:
+        logger.removeHandler(handler)
+    return 0

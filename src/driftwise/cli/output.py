@@ -1,0 +1,47 @@
+"""Results on standard output, as JSON or as tables."""
+
+import json
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+
+def print_json(document: Any) -> None:
+    print(json.dumps(_plain(document), indent=2, allow_nan=False))
+
+
+def print_table(
+    headers: Sequence[str], rows: Iterable[Sequence[object]], title: str = "", text: int = 1
+) -> None:
+    """Print rows whose first `text` columns are words, and whose others are figures. No cell is markup."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    columns = [
+        Column(Text(header), justify="left" if position < text else "right", overflow="fold")
+        for position, header in enumerate(headers)
+    ]
+    table = Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for row in rows:
+        table.add_row(*(Text(f"{cell:.4g}" if isinstance(cell, float) else str(cell)) for cell in row))
+    console = Console()
+    if not console.is_terminal:
+        console.width = 200  # a pipe has no edge to wrap at
+    if title:
+        console.print(Text(title, style="bold"))
+    console.print(table)
+
+
+def _plain(value: Any) -> Any:
+    """JSON has no NaN, infinity, dates or NumPy values: they become null, text and Python values."""
+    if isinstance(value, Mapping):
+        return {str(key): _plain(entry) for key, entry in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(entry) for entry in value]
+    if hasattr(value, "tolist"):
+        return _plain(value.tolist())
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    return value if value is None or isinstance(value, int | str) else str(value)

@@ -1,0 +1,1 @@
+"""The one loop and the one accounting routine, shared by backtests and live use."""

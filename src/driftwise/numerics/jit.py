@@ -1,0 +1,128 @@
+"""The one place that configures Numba."""
+
+import hashlib
+import logging
+import re
+import sys
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryFile
+from types import FunctionType
+from typing import Any, TypeVar, cast
+
+import numba
+import platformdirs
+from numba.core import config, event
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_SOURCE_ROOT = Path(__file__).parents[2]
+_IMPORT = re.compile(rb"^(?:from|import) (driftwise[\w.]*)(?: import ([\w, ]+))?", re.MULTILINE)
+
+
+def compiled(function: F) -> F:
+    """Compile on first call, and keep the machine code on disk. Division by zero gives inf or NaN."""
+    return _jit(function)
+
+
+def vectorised(function: F) -> F:
+    """As `compiled`, but sums may be reordered and fused so that they use SIMD. NaN and inf still work."""
+    return _jit(function, fastmath={"reassoc", "contract"})
+
+
+def inlined(function: F) -> F:
+    """As `compiled`, but pasted into its compiled callers, which may then pass it functions."""
+    return _jit(function, inline="always")
+
+
+def is_compiled(function: object) -> bool:
+    return isinstance(function, numba.core.dispatcher.Dispatcher)
+
+
+def specialised(template: F, **functions: Callable[..., Any]) -> F:
+    """Compile a copy of `template` in which the given global names mean the given compiled functions.
+
+    Numba cannot cache a closure over a compiled function, nor a function that takes one as an argument.
+    """
+    source = cast(FunctionType, template)
+    copy = FunctionType(source.__code__, source.__globals__ | functions)
+    copy.__qualname__ = ".".join(
+        [source.__name__, *(f"{f.__module__}.{f.__name__}" for f in functions.values())]
+    )
+    return cast(F, _jit(copy, *(function.__module__ for function in functions.values())))
+
+
+def _jit(function: F, *other_modules: str, **options: Any) -> F:
+    folder = _cache_folder((function.__module__, *other_modules))
+    # The setting is global but read only while decorating, so other users of Numba keep theirs.
+    previous = vars(config)["CACHE_DIR"]
+    vars(config)["CACHE_DIR"] = folder
+    options.setdefault("fastmath", False)  # or a function inherits it from whichever caller compiles first
+    try:
+        return cast(F, numba.njit(cache=bool(folder), nogil=True, error_model="numpy", **options)(function))
+    finally:
+        vars(config)["CACHE_DIR"] = previous
+
+
+@cache
+def _cache_folder(modules: tuple[str, ...]) -> str:
+    """A folder named after every source that can reach the modules' machine code, or "" for no caching.
+
+    Numba notices changes only in a function's own file, and would silently run stale callees.
+    """
+    root = _cache_root()
+    files = [getattr(sys.modules.get(module), "__file__", None) or "" for module in modules]
+    if root is None or not all(Path(file).is_file() for file in files):
+        return ""
+    reached = {Path(file) for file in files}
+    pending = list(reached)
+    while pending:
+        new = _read_source(pending.pop())[1] - reached
+        reached |= new
+        pending += new
+    digests = sorted(_read_source(path)[0] for path in reached)
+    return str(root / hashlib.sha256(b"".join(digests)).hexdigest()[:16])
+
+
+@cache
+def _cache_root() -> Path | None:
+    root = Path(vars(config)["CACHE_DIR"] or platformdirs.user_cache_dir()) / "driftwise"
+    try:
+        root.mkdir(parents=True, exist_ok=True)
+        TemporaryFile(dir=root).close()
+    except OSError:
+        logging.getLogger("driftwise").warning(
+            "Cannot write to %s; set NUMBA_CACHE_DIR to compile once.", root
+        )
+        return None
+    return root
+
+
+@cache
+def _read_source(path: Path) -> tuple[bytes, frozenset[Path]]:
+    """A file's digest, and the driftwise files that it imports at its top level."""
+    source = path.read_bytes()
+    imported = set()
+    for module, names in _IMPORT.findall(source):
+        stem = _SOURCE_ROOT / module.decode().replace(".", "/")
+        submodules = [stem / f"{name}.py" for name in re.findall(r"\w+", names.decode())]
+        imported |= {stem.with_suffix(".py"), stem / "__init__.py", *submodules}
+    return hashlib.sha256(source).digest(), frozenset(file for file in imported if file.is_file())
+
+
+class _CompileNotice(event.Listener):
+    """Says once why a first run is slow."""
+
+    said = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.said and started.data["dispatcher"].py_func.__module__.startswith("driftwise"):
+            self.said = True
+            logging.getLogger("driftwise").info("Compiling for this machine. Later runs skip this.")
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())
