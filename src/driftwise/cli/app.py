@@ -1,16 +1,15 @@
 """The `driftwise` program: finds the commands, and turns errors into one message."""
 
 import logging
-import pkgutil
 import sys
 from collections.abc import Sequence
-from importlib import import_module
 
 from cyclopts import App, CycloptsError, Parameter
 
 from driftwise import progress
 from driftwise.cli import commands
 from driftwise.cli.bars import ProgressBars
+from driftwise.cli.discovery import add_commands
 from driftwise.errors import DriftwiseError
 
 BAD_INPUT = 2
@@ -25,8 +24,7 @@ def build_app() -> App:
         result_action="return_value",
         suppress_keyboard_interrupt=False,
     )
-    for module in pkgutil.iter_modules(commands.__path__):
-        app.command(import_module(f"{commands.__name__}.{module.name}").command, name=module.name)
+    add_commands(app, commands.__name__, commands.__path__)
     return app
 
 

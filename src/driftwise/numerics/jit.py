@@ -27,30 +27,37 @@ def compiled(function: F) -> F:
 
 
 def vectorised(function: F) -> F:
-    """As `compiled`, but sums may be reordered and fused so that they use SIMD. NaN and inf still work."""
+    """As `compiled`, but sums may be reordered and fused so that they use SIMD. NaN and inf still work.
+
+    Keep sums out of loops that also write to an array: such a loop is vectorised or not according to where
+    the arrays lie in memory, so its last bits would differ from run to run.
+    """
     return _jit(function, fastmath={"reassoc", "contract"})
 
 
-def inlined(function: F) -> F:
-    """As `compiled`, but pasted into its compiled callers, which may then pass it functions."""
-    return _jit(function, inline="always")
+def kernel(function: F) -> F:
+    """As `compiled`, for code that creates and returns no arrays. It skips counting references to them,
+    which otherwise costs more than a short step's arithmetic.
+    """
+    return _jit(function, _nrt=False)
 
 
 def is_compiled(function: object) -> bool:
     return isinstance(function, numba.core.dispatcher.Dispatcher)
 
 
-def specialised(template: F, **functions: Callable[..., Any]) -> F:
-    """Compile a copy of `template` in which the given global names mean the given compiled functions.
+def specialised(template: F, name: str, callee: Callable[..., Any]) -> F:
+    """A copy of `template` in which the global `name` means `callee`. It is compiled if `callee` is,
+    and must then create no arrays.
 
     Numba cannot cache a closure over a compiled function, nor a function that takes one as an argument.
     """
     source = cast(FunctionType, template)
-    copy = FunctionType(source.__code__, source.__globals__ | functions)
-    copy.__qualname__ = ".".join(
-        [source.__name__, *(f"{f.__module__}.{f.__name__}" for f in functions.values())]
-    )
-    return cast(F, _jit(copy, *(function.__module__ for function in functions.values())))
+    copy = FunctionType(source.__code__, source.__globals__ | {name: callee})
+    if not is_compiled(callee):
+        return cast(F, copy)
+    copy.__qualname__ = f"{source.__name__}.{callee.__qualname__}"
+    return cast(F, _jit(copy, callee.__module__, _nrt=False))
 
 
 def _jit(function: F, *other_modules: str, **options: Any) -> F:
@@ -58,7 +65,8 @@ def _jit(function: F, *other_modules: str, **options: Any) -> F:
     # The setting is global but read only while decorating, so other users of Numba keep theirs.
     previous = vars(config)["CACHE_DIR"]
     vars(config)["CACHE_DIR"] = folder
-    options.setdefault("fastmath", False)  # or a function inherits it from whichever caller compiles first
+    # Options left unset would be inherited from whichever caller happens to compile first.
+    options = {"fastmath": False, "_nrt": True, "no_cfunc_wrapper": True} | options
     try:
         return cast(F, numba.njit(cache=bool(folder), nogil=True, error_model="numpy", **options)(function))
     finally:
@@ -72,10 +80,9 @@ def _cache_folder(modules: tuple[str, ...]) -> str:
     Numba notices changes only in a function's own file, and would silently run stale callees.
     """
     root = _cache_root()
-    files = [getattr(sys.modules.get(module), "__file__", None) or "" for module in modules]
-    if root is None or not all(Path(file).is_file() for file in files):
-        return ""
-    reached = {Path(file) for file in files}
+    if root is None or not all(module.startswith("driftwise.") for module in modules):
+        return ""  # what users' code depends on is unknown
+    reached = {Path(str(sys.modules[module].__file__)) for module in modules}
     pending = list(reached)
     while pending:
         new = _read_source(pending.pop())[1] - reached

@@ -3,7 +3,7 @@
 import numpy as np
 
 from driftwise.arrays import Floats
-from driftwise.numerics.jit import compiled, vectorised
+from driftwise.numerics.jit import kernel, vectorised
 
 
 def uniform(size: int) -> Floats:
@@ -19,19 +19,34 @@ def dot(a: Floats, b: Floats) -> float:
     return total
 
 
-@compiled
+@vectorised
+def total(vector: Floats) -> float:
+    result = 0.0
+    for i in range(len(vector)):
+        result += vector[i]
+    return result
+
+
+@kernel
 def normalise(vector: Floats) -> float:
     """Scale in place to sum 1, unless the sum is not positive. Returns the sum before scaling."""
-    total = 0.0
-    for value in vector:
-        total += value
-    if total > 0.0:
+    before = total(vector)
+    if before > 0.0:
         for i in range(len(vector)):
-            vector[i] /= total
-    return total
+            vector[i] /= before
+    return before
 
 
-@compiled
+@vectorised
+def _sum_above(vector: Floats, threshold: float) -> tuple[float, int]:
+    result, count = 0.0, 0
+    for i in range(len(vector)):
+        result += vector[i] if vector[i] > threshold else 0.0
+        count += vector[i] > threshold
+    return result, count
+
+
+@kernel
 def project(vector: Floats) -> None:
     """Replace `vector` with its Euclidean projection onto the simplex (Michelot's algorithm)."""
     # Measured from the largest entry, the threshold lies in [-1, 0), so huge entries cannot absorb the 1.
@@ -43,14 +58,10 @@ def project(vector: Floats) -> None:
     threshold = -1.0
     support = len(vector) + 1
     while True:
-        total, count = 0.0, 0
-        for value in vector:
-            above = value > threshold
-            total += value if above else 0.0
-            count += above
+        above, count = _sum_above(vector, threshold)
         if count >= support:
             break
         support = count
-        threshold = (total - 1.0) / count
+        threshold = (above - 1.0) / count
     for i in range(len(vector)):
         vector[i] = max(vector[i] - threshold, 0.0)

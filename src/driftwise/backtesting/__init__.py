@@ -1,0 +1,1 @@
+"""Running strategies over history, and what comes of it."""

@@ -1,0 +1,174 @@
+"""The outcome of a backtest. Tables are built on first use, so that a run pays only for what is read."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from driftwise.arrays import Floats
+from driftwise.backtesting import metrics
+from driftwise.data.market import Market
+from driftwise.engine.calendar import with_cash
+from driftwise.engine.rules import Rules
+from driftwise.engine.strategy import Hindsight, Strategy
+from driftwise.engine.trader import Record, Trader
+from driftwise.plottable import Plottable
+from driftwise.strategies import as_strategy
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result(Plottable):
+    """One strategy's run over one market. Its tables cover the periods after the warm-up."""
+
+    strategy: Strategy
+    market: Market
+    rules: Rules
+    warmup: int
+    record: Record
+    trader: Trader
+
+    drawn_by = "driftwise.report.backtests:draw_result"
+
+    @classmethod
+    def run(cls, strategy: Strategy, market: Market, rules: Rules, warmup: int = 0) -> Self:
+        online = strategy
+        if isinstance(strategy, Hindsight):
+            traded = with_cash(market, rules)
+            online = strategy.fit(_filled(traded.moves[warmup + 1 :]), traded.assets)
+        trader = Trader.open(online, rules, market, warmup)
+        return cls(strategy, market, rules, warmup, trader.advance(market).after(warmup), trader)
+
+    def rerun(self, strategy: str | Strategy | None = None, **rules: Any) -> Self:
+        """The same backtest with another strategy, or with some rules changed."""
+        chosen = self.strategy if strategy is None else as_strategy(strategy)
+        return self.run(chosen, self.market, replace(self.rules, **rules), self.warmup)
+
+    def __repr__(self) -> str:
+        return f"<Result of {self.strategy.label} on {self.market.name}: wealth {self.wealth:.6g}>"
+
+    @property
+    def periods(self) -> pd.Index:
+        return self.market.closes[self.warmup + 1 :]
+
+    @property
+    def log_wealth(self) -> float:
+        return float(self.trader.ledger.log_wealth[0])
+
+    @property
+    def wealth(self) -> float:
+        """Final wealth, from a start of 1."""
+        with np.errstate(over="ignore"):
+            return float(np.exp(self.log_wealth))
+
+    @cached_property
+    def wealth_path(self) -> pd.Series:
+        """Wealth at the close of each period."""
+        with np.errstate(over="ignore"):
+            return pd.Series(np.exp(self.record.log_growth.cumsum()), self.periods, name="wealth")
+
+    @cached_property
+    def returns(self) -> pd.Series:
+        """Each period's simple return after fees. It is 0 once everything is lost."""
+        returns = np.expm1(self.record.log_growth)
+        returns[1:][np.isneginf(self.record.log_growth.cumsum()[:-1])] = 0.0
+        return pd.Series(returns, self.periods, name=self.strategy.label)
+
+    @cached_property
+    def weights(self) -> pd.DataFrame:
+        """What was held during each period. A row sums to less than 1 where wealth was left uninvested."""
+        return pd.DataFrame(self.record.weights, self.periods, list(self.record.assets))
+
+    @cached_property
+    def next_weights(self) -> pd.Series:
+        """What to hold in the period after the last."""
+        weights = pd.Series(self.trader.next_weights(), list(self.trader.assets), name="weight")
+        return weights.reindex(list(self.record.assets), fill_value=0.0)
+
+    @cached_property
+    def turnover(self) -> pd.Series:
+        """The value bought plus the value sold at the start of each period, as a share of wealth."""
+        return pd.Series(self.record.turnover, self.periods, name="turnover")
+
+    @cached_property
+    def relatives(self) -> Floats:
+        """The relatives that `weights` earned: 1 where there was no price."""
+        return _filled(with_cash(self.market, self.rules).moves[self.warmup + 1 :])
+
+    @cached_property
+    def holdings(self) -> pd.DataFrame:
+        """What was held at the start of each period, before trading."""
+        record = self.record
+        held = np.zeros_like(record.weights)
+        # Wealth grew by the recorded amount from before the fees, and weights are shares of what they left.
+        growth = np.exp(record.log_growth[:-1]) / (1 - record.fees[:-1])
+        np.divide(
+            record.weights[:-1] * self.relatives[:-1],
+            growth[:, None],
+            out=held[1:],
+            where=growth[:, None] > 0,
+        )
+        for each in record.delistings:
+            held[each.period + 1 : each.period + 2, record.assets.index(each.asset)] = 0.0
+        return pd.DataFrame(held, self.periods, list(record.assets))
+
+    @cached_property
+    def trades(self) -> pd.DataFrame:
+        """The value bought (positive) or sold at the start of each period, as a share of wealth."""
+        trades = self.record.weights * (1 - self.record.fees[:, None]) - self.holdings.to_numpy()
+        return pd.DataFrame(
+            np.where(np.abs(trades) > 1e-13, trades, 0.0), self.periods, list(self.record.assets)
+        )
+
+    @cached_property
+    def delistings(self) -> pd.DataFrame:
+        """The assets that left the market, the share of wealth sold in each, and whether it traded again."""
+        moves, rows = self.market.moves[self.warmup + 1 :], []
+        for each in self.record.delistings:
+            later = moves[each.period + 1 :, self.market.assets.index(each.asset)]
+            reason = "price of zero" if each.worthless else "no price"
+            rows.append((self.periods[each.period], each.asset, reason, each.weight, bool((later > 0).any())))
+        return pd.DataFrame(rows, columns=["period", "asset", "reason", "weight_sold", "traded_again"])
+
+    @cached_property
+    def beliefs(self) -> dict[str, pd.DataFrame]:
+        """What the strategy believed when it chose each period's weights, from a second run that keeps it."""
+        strategy, rows = self.trader.strategy, defaultdict(list)
+        if not strategy.beliefs(self.trader.state):
+            return {}
+        column_of = {asset: column for column, asset in enumerate(self.record.assets)}
+        by_asset = set()
+
+        def keep(trader: Trader) -> None:
+            columns = [column_of[asset] for asset in trader.assets]
+            for name, belief in strategy.beliefs(trader.state).items():
+                if isinstance(belief, Mapping):
+                    rows[name].append(dict(belief))
+                else:
+                    by_asset.add(name)
+                    rows[name].append(np.full(len(column_of), np.nan))
+                    rows[name][-1][columns] = belief
+
+        Trader.open(strategy, self.rules, self.market, self.warmup).advance(self.market, keep)
+        return {
+            name: pd.DataFrame(
+                table[self.warmup :], self.periods, list(column_of) if name in by_asset else None
+            )
+            for name, table in rows.items()
+        }
+
+    @cached_property
+    def buy_and_hold(self) -> Self:
+        """`bah` under the same rules: the benchmark for alpha, beta and the break-even fee."""
+        return self.rerun("bah")
+
+    def summary(self) -> pd.Series:
+        """The headline figures."""
+        return pd.Series(metrics.summarise(self), name=self.strategy.label)
+
+
+def _filled(moves: Floats) -> Floats:
+    return np.where(np.isnan(moves), 1.0, moves)

@@ -1,0 +1,52 @@
+"""Strategies' states, and how they follow a change in the set of assets."""
+
+from collections.abc import Sequence
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class State(SimpleNamespace):
+    """The state of a strategy written in plain Python: any attributes, among them `weights`."""
+
+
+def carry_over(state: Any, fresh: Any, old: Sequence[str], new: Sequence[str]) -> Any:
+    """Keep what `state` has learnt about the assets that stay, and take the others' entries from `fresh`.
+
+    An axis runs over assets if its length is that of `old` in `state` and that of `new` in `fresh`.
+    An array whose name ends in "weights" holds portfolios along its last axis, and is rescaled to stay so.
+    """
+    staying = set(new)
+    kept = np.array([position for position, asset in enumerate(old) if asset in staying], dtype=np.int64)
+
+    def carried(name: str, value: Any, initial: Any) -> Any:
+        if isinstance(value, SimpleNamespace):
+            initials = vars(initial)
+            return type(value)(
+                **{key: carried(key, each, initials.get(key)) for key, each in vars(value).items()}
+            )
+        if isinstance(value, tuple) and hasattr(value, "_fields"):
+            return type(value)(*map(carried, value._fields, value, initial))
+        if not (isinstance(value, np.ndarray) and isinstance(initial, np.ndarray)):
+            return value
+        sizes = enumerate(zip(value.shape, initial.shape, strict=False))
+        axes = [axis for axis, pair in sizes if pair == (len(old), len(new))]
+        if not axes:
+            return value
+        for axis in axes if len(kept) < len(old) else ():
+            value = value.take(kept, axis)
+        corner = tuple(slice(size) for size in value.shape)
+        result = np.array(initial, dtype=value.dtype)
+        result[corner] = _rescaled(value, initial[corner]) if name.endswith("weights") else value
+        return result
+
+    return carried("", state, fresh)
+
+
+def _rescaled(portfolios: NDArray[Any], initial: NDArray[Any]) -> NDArray[Any]:
+    """Scale portfolios to the share that `initial` gives these assets. One with nothing left starts again."""
+    totals = portfolios.sum(axis=-1, keepdims=True)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return np.where(totals > 0, portfolios / totals * initial.sum(axis=-1, keepdims=True), initial)

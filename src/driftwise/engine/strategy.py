@@ -1,0 +1,111 @@
+"""What a strategy is, and all that it is shown."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple, Self, dataclass_transform
+
+from driftwise.arrays import Bools, Floats
+from driftwise.engine.parameters import parameters_of
+from driftwise.engine.states import carry_over
+from driftwise.errors import unknown_choice
+
+
+class Period(NamedTuple):
+    """The period that has just closed. Arrays follow the order of the `assets` given to `init` or `resize`."""
+
+    number: int
+    """How many periods have closed, this one included."""
+    relatives: Floats
+    """Closing price over the last one before. 1 for a halted asset, and always within [1e-8, 1e8]."""
+    holdings: Floats
+    """Shares of wealth held now, or once the orders that wait out a lag have filled. All 0 before buying."""
+    tradable: Bools
+    """Which assets have a price at this close."""
+    fees: Floats
+    """The one-way fee of each asset."""
+    lag: int
+    """The closes that pass before today's weights are traded."""
+
+
+@dataclass_transform(kw_only_default=True, frozen_default=True)
+class _Declared:
+    """Makes each subclass a frozen dataclass."""
+
+    def __init_subclass__(cls) -> None:
+        dataclass(frozen=True, kw_only=True)(cls)
+
+
+class Strategy(_Declared):
+    """Parameters as fields, an `init` that sees no market data, and a `step` that sees one period.
+
+    The state is a `State`, or a NamedTuple if `step` is compiled. Its `weights` are the portfolio wanted next.
+    In a NamedTuple, scalars are parameters and arrays are what has been learnt.
+    """
+
+    name: ClassVar[str] = "strategy"
+    hindsight: ClassVar[bool] = False
+    from_holdings: ClassVar[bool] = False
+    """Whether the weights are a change to `Period.holdings`. Under a lag, only the change is then traded."""
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if "name" not in vars(cls):
+            cls.name = cls.__name__.lower()
+
+    def __new__(cls, **values: Any) -> Self:
+        declared = parameters_of(cls)
+        for key in values.keys() - declared.keys():
+            raise unknown_choice(f"{cls.name} parameter", key, declared)
+        return super().__new__(cls)
+
+    def __post_init__(self) -> None:
+        for key, declared in parameters_of(type(self)).items():
+            object.__setattr__(self, key, declared.checked(getattr(self, key), f"{self.name}: {key}"))
+
+    @property
+    def spec(self) -> str:
+        """The text that names this strategy, with the parameters that differ from their defaults."""
+        changed = ",".join(
+            f"{key}={declared.write(getattr(self, key))}"
+            for key, declared in parameters_of(type(self)).items()
+            if getattr(self, key) != declared.default
+        )
+        return f"{self.name}:{changed}" if changed else self.name
+
+    @property
+    def label(self) -> str:
+        """The spec as results show it."""
+        return f"{self.spec} (hindsight)" if self.hindsight else self.spec
+
+    def init(self, assets: Sequence[str]) -> Any:
+        """The state before any period, for the assets that are listed by then."""
+        raise NotImplementedError
+
+    def step(self, state: Any, period: Period) -> None:
+        """Learn from `period`, and leave the next portfolio in `state.weights`."""
+        raise NotImplementedError
+
+    def resize(self, state: Any, old: Sequence[str], new: Sequence[str]) -> Any:
+        """The state after assets join at the end or leave (never both at once). See `carry_over`."""
+        return carry_over(state, self.init(new), old, new)
+
+    def reserve(self, state: Any, periods: int) -> Any:
+        """The state with room for `periods` in all, for a compiled step that keeps the whole history."""
+        return state
+
+    def check_market(self, assets: Sequence[str], periods: int) -> None:
+        """Refuse a market, or warn of its size, before the run starts."""
+
+    def beliefs(self, state: Any) -> Mapping[str, Floats | Mapping[str, float]]:
+        """What lies behind the current weights: arrays with an entry an asset, or groups of named numbers."""
+        return {}
+
+
+class Hindsight(Strategy):
+    """A benchmark that is chosen with the whole market in view, so that nobody could have traded it."""
+
+    hindsight = True
+
+    def fit(self, relatives: Floats, assets: Sequence[str]) -> Strategy:
+        """The online strategy that it amounts to on these relatives, which are 1 where there is no price."""
+        raise NotImplementedError
