@@ -1,0 +1,5 @@
+"""Online bilevel optimisation: OBBO and its rivals, for PyTorch losses and for closed-form problems."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

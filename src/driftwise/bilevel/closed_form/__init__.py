@@ -1,0 +1,1 @@
+"""Problems whose derivatives are known, in NumPy. Their hyperparameters are natural logarithms."""

@@ -1,0 +1,114 @@
+"""What the optimisers ask of a problem.
+
+Parameters and hyperparameters are flat vectors along the last axis, and a batch adds one axis in front.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from copy import deepcopy
+from typing import Any, TypeVar
+
+import numpy as np
+
+from driftwise.arrays import Floats
+from driftwise.bilevel.constraints import Box
+from driftwise.bilevel.solvers import Array, conjugate_gradient, newton
+from driftwise.errors import InputError
+
+T = TypeVar("T")
+Pullback = Callable[[Array], tuple[Array, Array]]
+
+
+class Round(ABC):
+    """One round's inner loss g and outer loss f, with the data and the hyperparameters λ fixed."""
+
+    @abstractmethod
+    def start(self, previous: Array | None) -> Array:
+        """The parameters β from which to fit, given those of the last round, if any."""
+
+    @abstractmethod
+    def inner(self, params: Array) -> tuple[Array, Array]:
+        """g, and its gradient in β."""
+
+    @abstractmethod
+    def outer(self, params: Array) -> tuple[Array, Array, Array]:
+        """f, its gradient in β, and its gradient in λ."""
+
+    @abstractmethod
+    def hessian_times(self, params: Array, vector: Array) -> Array:
+        """The gradient in β of ⟨∇_β g, vector⟩."""
+
+    @abstractmethod
+    def mixed_times(self, params: Array, vector: Array) -> Array:
+        """The gradient in λ of ⟨∇_β g, vector⟩."""
+
+    def linearise(self, params: Array) -> tuple[Array, Array, Pullback]:
+        """`inner`, and a function from a vector to both second-order products, which may share work."""
+        return *self.inner(params), lambda v: (self.hessian_times(params, v), self.mixed_times(params, v))
+
+    def minimise(self, params: Array) -> tuple[Array, Array]:
+        """The minimiser of g, and g there. `params` is a guess."""
+        return newton(self.inner, self.hessian_times, params)
+
+    def solve(self, params: Array, vector: Array) -> Array:
+        """The inverse of g's Hessian in β, times `vector`."""
+        return conjugate_gradient(
+            lambda v: self.hessian_times(params, v), vector, 10 * vector.shape[-1], 1e-12
+        )
+
+    def safe_lr(self) -> Array:
+        """A step size at which gradient descent on g converges."""
+        raise InputError("This problem needs inner_lr, the step size of the inner loop.")
+
+    def sample(self, size: int, rng: np.random.Generator) -> "Round":
+        """This round on `size` random rows of its data."""
+        raise InputError("This problem cannot be cut into minibatches. Leave batch_size out.")
+
+    def run(self, function: Callable[..., T], *arguments: Any) -> T:
+        """Call `function(self, *arguments)`, which never branches on an array, and so may be recorded."""
+        return function(self, *arguments)
+
+
+class Problem(ABC):
+    """Poses the rounds, and translates between flat vectors and what the user sees."""
+
+    constraint: Box = Box()
+
+    @abstractmethod
+    def pose(self, hyper: Floats, train: Any, validation: Any) -> Round:
+        """The round for these data at these hyperparameters."""
+
+    def names(self, size: int) -> list[str]:
+        """The history's column for each of `size` hyperparameters."""
+        return ["hyper"] if size == 1 else [f"hyper[{i}]" for i in range(size)]
+
+    def shown_hyper(self, hyper: Floats) -> Any:
+        return hyper.copy()
+
+    def shown_params(self, params: Array) -> Any:
+        return deepcopy(params)
+
+    def publish(self, params: Array, hyper: Floats) -> None:  # noqa: B027
+        """Hear of the optimiser's new state."""
+
+    def to_numpy(self, array: Array) -> Floats:
+        return np.asarray(array, dtype=np.float64)
+
+    def as_params(self, array: Array) -> Array:
+        """A copy of saved parameters, in the form that rounds take."""
+        return np.array(array, dtype=np.float64)
+
+    def for_saving(self, array: Floats) -> Array:
+        return array.copy()
+
+    def keep(self, data: T) -> T:
+        """A copy of `data` that outlives the caller's buffers."""
+        return deepcopy(data)
+
+
+class ClosedForm(Problem):
+    """A problem in NumPy. To write one, return your own `Round` from `pose`."""
+
+    def initial_hyper(self, hyper: Any) -> Floats:
+        """The starting hyperparameters from what the user gave, which may be None."""
+        return np.array(0.0 if hyper is None else hyper, dtype=np.float64, ndmin=1)

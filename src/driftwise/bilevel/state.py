@@ -1,0 +1,59 @@
+"""An optimiser's state, and its saved form."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from driftwise.arrays import Floats
+from driftwise.bilevel.history import History
+from driftwise.bilevel.problem import Problem
+from driftwise.bilevel.solvers import Array
+from driftwise.errors import StateError
+
+
+class State(NamedTuple):
+    """Replaced whole at the end of a round, so that a round which fails changes nothing."""
+
+    rounds: int
+    params: Array | None
+    hyper: Floats
+    memory: Any
+    moments: Floats
+    true_gradients: Floats
+    regret: Floats
+
+
+def saved(state: State, history: History, problem: Problem, parts: str) -> dict[str, Any]:
+    fields = state._asdict() | {"history": history.rows(state.rounds), "parts": parts}
+    return {
+        name: problem.for_saving(value) if isinstance(value, np.ndarray) else problem.keep(value)
+        for name, value in fields.items()
+    }
+
+
+def restored(fields: Mapping[str, Any], like: State, history: History, problem: Problem, parts: str) -> State:
+    """The state that `saved` gave, once it is known to fit. Refills `history`."""
+    if missing := [name for name in (*State._fields, "history", "parts") if name not in fields]:
+        raise StateError(f"This is not an optimiser's state_dict(): it lacks {', '.join(missing)}.")
+    if fields["parts"] != parts:
+        raise StateError(f"The state was saved by an optimiser with {fields['parts']}; this has {parts}.")
+
+    def fitting(name: str, shape: tuple[int, ...]) -> Floats:
+        array = np.array(problem.to_numpy(fields[name]), order="C")
+        if array.shape != shape:
+            raise StateError(
+                f"The saved {name} has shape {array.shape}, not {shape}. "
+                "Build the optimiser with the arguments of the one that was saved."
+            )
+        return array
+
+    rounds, params = int(fields["rounds"]), fields["params"]
+    values: dict[str, Any] = {
+        name: fitting(name, value.shape) if isinstance(value, np.ndarray) else problem.keep(fields[name])
+        for name, value in like._asdict().items()
+        if name not in ("rounds", "params")
+    }
+    state = State(rounds, None if params is None else problem.as_params(params), **values)
+    history.restore(rounds, fitting("history", history.shape(rounds)))
+    return state
