@@ -2,11 +2,16 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from driftwise.arrays import Floats
+from driftwise.data.options import Kind
+
+if TYPE_CHECKING:
+    from driftwise.data.checks import Finding
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +32,10 @@ class Market:
     description
         One line that says what was read.
     quoted_prices
-        The prices as read, shaped as `moves`. None where relatives or returns were read.
+        The prices as read, shaped as `moves`. None where relatives or returns were read. They are the
+        adjusted closes where a file has both those and the raw ones.
+    kind
+        What the numbers were read as.
     """
 
     moves: Floats
@@ -36,6 +44,7 @@ class Market:
     name: str = "market"
     description: str = ""
     quoted_prices: Floats | None = None
+    kind: Kind = "prices"
 
     @property
     def periods(self) -> pd.Index:
@@ -62,3 +71,10 @@ class Market:
         if not isinstance(self.closes, pd.DatetimeIndex):
             return 252.0
         return float(len(self.periods) / ((self.closes[-1] - self.closes[0]) / pd.Timedelta(days=365.25)))
+
+    @cached_property
+    def findings(self) -> "tuple[Finding, ...]":
+        """The data check: suspected splits, spikes and stale runs, with the largest moves first."""
+        from driftwise.data.checks import check
+
+        return check(self.moves, self.closes, self.assets)

@@ -1,0 +1,111 @@
+"""The data check: moves that are more likely faults in the data than in the market.
+
+It looks at the whole table, so it informs the reader of a result and never a decision.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from driftwise.arrays import Floats
+from driftwise.data.dates import date_text
+
+FindingKind = Literal["split", "jump", "spike", "stale"]
+
+STALE_PERIODS = 10
+_SPIKE = 1.25  # the least factor, up or down
+_JUMP = 1.8
+_UNUSUAL = 8  # times the asset's median move
+_SPLITS = {
+    (3, 2): 0.02,
+    **{(shares, 1): 0.1 for shares in (2, 3, 4, 5, 6, 7, 8, 10, 15, 20, 25, 30, 50, 100)},
+}
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Something suspect in the data.
+
+    Attributes
+    ----------
+    kind
+        "split", "jump", "spike" or "stale".
+    asset
+        The asset's name.
+    date
+        The label of the close at which it starts: a date, or a number where there are no dates.
+    message
+        A sentence that names the asset and the date.
+    """
+
+    kind: FindingKind
+    asset: str
+    date: Any
+    message: str
+
+    def __str__(self) -> str:
+        return self.message
+
+
+def check(moves: Floats, closes: pd.Index, assets: Sequence[str]) -> tuple[Finding, ...]:
+    """The findings of a market: large moves first, largest first, and then stale runs, longest first."""
+    large = ((moves >= _SPIKE) | (moves <= 1 / _SPIKE)).any(axis=0)
+    flat = (moves[1:] == 1).sum(axis=0) >= STALE_PERIODS
+    preposition = "on" if isinstance(closes, pd.DatetimeIndex) else "in period"
+    ranked = []
+    for column in np.flatnonzero(large | flat):
+        rows = np.flatnonzero(moves[:, column] > 0)[1:]  # a first price is no move, and a total loss no fault
+        own = moves[rows, column]
+        for size, kind, at, what, why in (*_large_moves(own), *_stale_runs(own)):
+            date, asset = closes[rows[at]], assets[column]
+            message = f"Asset {asset} {what} {preposition} {date_text(date)}{why}."
+            ranked.append(((kind == "stale", -size), Finding(kind, asset, date, message)))
+    return tuple(finding for _, finding in sorted(ranked, key=lambda entry: entry[0]))
+
+
+_Found = tuple[float, FindingKind, int, str, str]
+
+
+def _large_moves(moves: Floats) -> Iterator[_Found]:
+    logs = np.log(moves)
+    sizes = np.abs(logs)
+    large = np.flatnonzero(sizes >= np.log(_SPIKE))
+    if len(large) and len(moves) >= 10:
+        large = large[sizes[large] > _UNUSUAL * np.median(sizes)]
+    reversal = -1
+    for at in large:
+        if at == reversal:
+            continue
+        what = f"{'rose' if logs[at] > 0 else 'fell'} {abs(moves[at] - 1):.0%}"
+        if at + 1 < len(logs) and abs(logs[at] + logs[at + 1]) < 0.2 * sizes[at]:
+            reversal = at + 1
+            yield sizes[at], "spike", at, what, " and came straight back, which looks like a wrong price"
+        elif ratio := _split_ratio(logs[at]):
+            yield sizes[at], "split", at, what, f", which looks like an unadjusted {ratio} split"
+        elif sizes[at] >= np.log(_JUMP):
+            yield sizes[at], "jump", at, what, ", which may be an unadjusted split or spin-off"
+
+
+def _split_ratio(log_move: float) -> str:
+    misses = {ratio: abs(abs(log_move) - np.log(ratio[0] / ratio[1])) for ratio in _SPLITS}
+    more, fewer = min(misses, key=misses.__getitem__)
+    if misses[more, fewer] > _SPLITS[more, fewer] or (log_move > 0 and fewer > 1):
+        return ""
+    return f"{more}-for-{fewer}" if log_move < 0 else f"{fewer}-for-{more}"
+
+
+def _stale_runs(moves: Floats) -> Iterator[_Found]:
+    edges = np.flatnonzero(np.diff(moves == 1, prepend=False, append=False))
+    starts, lengths = edges[::2], edges[1::2] - edges[::2]
+    long = lengths >= STALE_PERIODS
+    for start, length in zip(starts[long], lengths[long], strict=True):
+        yield (
+            length,
+            "stale",
+            start,
+            f"did not move for {length} periods, starting",
+            ", so its price may be stale",
+        )

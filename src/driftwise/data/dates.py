@@ -1,0 +1,170 @@
+"""Dates as people and exchanges write them."""
+
+import re
+import warnings
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from driftwise.arrays import Floats
+from driftwise.data.cells import BadCell, first, is_date, is_text, matches
+from driftwise.data.options import DateOrder, option
+
+_UNIT = "datetime64[us]"
+_ZONE = re.compile(
+    r"(.*\d:\d\d(?:\.\d+)?(?: ?[AP]M)?) ?(?:Z|UTC|GMT|(?:UTC|GMT)?([-+])(\d\d?):?(\d\d)?)", re.I
+)
+_THREE_NUMBERS = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)(?:[T ,]+(.*))?")
+_SERIAL_OF_1970 = 25569
+
+
+class Times(NamedTuple):
+    """Moments without a time zone. The two clocks differ only where a UTC offset was given."""
+
+    local: pd.DatetimeIndex
+    utc: pd.DatetimeIndex
+    zoned: bool
+
+    @classmethod
+    def of(cls, index: pd.DatetimeIndex) -> "Times":
+        if index.unit != "us":
+            index = index.as_unit("us")
+        if index.tz is None:
+            return cls(index, index, False)
+        return cls(index.tz_localize(None), index.tz_convert(None), True)
+
+    @property
+    def labels(self) -> pd.DatetimeIndex:
+        """Daily bars keep their local date. Shorter ones go by UTC, which repeats no hour in autumn."""
+        if not self.zoned:
+            return self.local
+        days = self.local.normalize()
+        return days if days.nunique() == self.local.nunique() else self.utc
+
+
+def parse_times(cells: pa.Array, order: DateOrder | None = None) -> Times:
+    """Read a column of dates. Raises BadCell for one that is empty, unreadable or ambiguous."""
+    if cells.null_count:
+        raise BadCell(first(np.asarray(cells.is_null())), "the date is missing.")
+    if pa.types.is_timestamp(cells.type):
+        return Times.of(pd.DatetimeIndex(cells.to_pandas()))
+    encoded = (cells if is_text(cells) else cells.cast(pa.string())).dictionary_encode()
+    spellings, codes = encoded.dictionary, encoded.indices.to_numpy()
+    try:
+        local, offsets = _parse_distinct(spellings, order)
+        if (bad := ~((local >= np.datetime64("1678")) & (local < np.datetime64("2262")))).any():
+            raise BadCell(first(bad), "is not a date. Write it as 2024-01-31 or 2024-01-31 16:00.")
+    except BadCell as error:
+        cause = f"{spellings[error.position].as_py()!r} {error}"
+        raise BadCell(first(codes == error.position), cause) from None
+    index = pd.DatetimeIndex(local[codes])
+    if offsets is None:
+        return Times.of(index)
+    return Times(index, index - offsets[codes], True)
+
+
+def _parse_distinct(spellings: pa.Array, order: DateOrder | None) -> tuple[np.ndarray, np.ndarray | None]:
+    """Local times, with NaT for what is no date, and UTC offsets if there are any."""
+    numeric = matches(spellings, r"\d+(\.\d*)?([eE]\+?\d+)?")
+    if numeric.mean() >= 0.5:
+        numbers = pc.if_else(numeric, spellings, None).cast(pa.float64())
+        return _from_numbers(numbers.to_numpy(zero_copy_only=False), order), None
+    with suppress(pa.ArrowInvalid):
+        return spellings.cast(pa.timestamp("us")).to_numpy(), None
+    texts, offsets = spellings.to_pylist(), None
+    zones = [_ZONE.fullmatch(text) for text in texts]
+    if any(zones):
+        minutes = [_offset_minutes(zone) if zone else 0 for zone in zones]
+        offsets = np.array(minutes, "timedelta64[m]")
+        texts = [zone[1] if zone else text for zone, text in zip(zones, texts, strict=True)]
+    return _from_text(_year_first(texts, order)), offsets
+
+
+def _offset_minutes(zone: re.Match[str]) -> int:
+    return (-1 if zone[2] == "-" else 1) * (60 * int(zone[3] or 0) + int(zone[4] or 0))
+
+
+def _from_text(texts: list[str]) -> np.ndarray:
+    with suppress(pa.ArrowInvalid):
+        return np.asarray(pa.array(texts).cast(pa.timestamp("us")).to_numpy())
+    return np.array([_from_spelling(text) for text in texts], _UNIT)
+
+
+def _from_spelling(text: str) -> np.datetime64:
+    text = re.sub(r"\s?[日일]", "", re.sub(r"\s?[年月년월]\s?", "-", text))
+    # pandas would complete "10:30" from today's date, and swap the month and day of 2024-13-01.
+    if is_date(text) and not re.match(r"\d{4}\D(1[3-9]|[2-9]\d)\D", text):
+        with suppress(ValueError, OverflowError, Warning), warnings.catch_warnings(action="error"):
+            stamp = pd.Timestamp(text)
+            if stamp.tz is None:
+                return stamp.as_unit("us").to_datetime64()
+    return np.datetime64("NaT", "us")
+
+
+def _year_first(texts: list[str], order: DateOrder | None) -> list[str]:
+    """Respell dates such as 31/01/2024, all in one order."""
+    found = {at: match for at, text in enumerate(texts) if (match := _THREE_NUMBERS.fullmatch(text))}
+    if not found:
+        return texts
+    numbers = np.array([[int(match[group]) for group in (1, 3, 4)] for match in found.values()])
+    order = order or _find_order(numbers, list(found), all(match[2] == "." for match in found.values()))
+    texts = list(texts)
+    for (at, match), (year, month, day) in zip(found.items(), _arrange(numbers, order).tolist(), strict=True):
+        texts[at] = f"{year}-{month:02}-{day:02} {match[5] or ''}".rstrip()
+    return texts
+
+
+def _arrange(numbers: np.ndarray, order: DateOrder) -> np.ndarray:
+    parts = numbers[:, [order.index(part) for part in "ymd"]]
+    years = parts[:, 0]
+    parts[:, 0] = np.where(years > 99, years, years + np.where(years < 69, 2000, 1900))  # as strptime does
+    return parts
+
+
+def _find_order(numbers: np.ndarray, positions: list[int], dotted: bool) -> DateOrder:
+    orders: list[DateOrder] = ["dmy"] if dotted else ["dmy", "mdy"]  # nobody writes 01.31.2024
+    # Two-digit years may come first, which shows in a first number that changes less than the last.
+    if numbers[:, 2].max() <= 31 and np.ptp(numbers[:, 0]) < np.ptp(numbers[:, 2]):
+        orders.append("ymd")
+    readings = {order: _arrange(numbers, order) for order in orders}
+    misfits = {order: int((parts[:, 1:] > (12, 31)).any(axis=1).sum()) for order, parts in readings.items()}
+    best, *rivals = (order for order in orders if misfits[order] == min(misfits.values()))
+    for rival in rivals:
+        if (differs := (readings[best] != readings[rival]).any(axis=1)).any():
+            raise BadCell(
+                positions[first(differs)],
+                "is ambiguous: no date in the column shows which number is the day and which the month. "
+                f"Give {option('date_order', best)} or --date-order {rival}.",
+            )
+    return best
+
+
+def _from_numbers(numbers: Floats, order: DateOrder | None) -> np.ndarray:
+    """Years, 202401, 20240131, spreadsheet serials and Unix times. The typical size tells which."""
+    size = np.nanmedian(numbers)
+    if 1e4 <= size < 1e5:
+        seconds = np.where((numbers >= 1e4) & (numbers < 1e5), (numbers - _SERIAL_OF_1970) * 86400, np.nan)
+        return np.round(seconds).astype("datetime64[s]").astype(_UNIT)
+    if size >= 1e8 and not (1.9e11 <= size < 2.1e11 or 1.9e13 <= size < 2.1e13):
+        # Seconds to nanoseconds, cell by cell: Binance's files change unit at the start of 2025.
+        scale = np.select([numbers < 1e11, numbers < 1e14, numbers < 1e17], [1e6, 1e3, 1], 1e-3)
+        micros = np.where((numbers >= 1e8) & (numbers < 9e18), numbers * scale, np.nan)
+        return np.round(micros).astype(_UNIT)
+    digits = len(str(int(size)))
+    spelling = "%Y%m%d%H%M%S"[: max(digits - 2, 2)]
+    if order and digits == 6:
+        spelling = "".join("%" + part for part in order)
+    elif order and digits in (7, 8):
+        spelling, digits = "".join("%" + part for part in order).replace("y", "Y"), 8
+    whole = (numbers % 1 == 0) & (numbers < 10.0**digits) & (bool(order) | (numbers >= 10.0 ** (digits - 1)))
+    texts = [f"{number:0{digits}.0f}" for number in np.where(whole, numbers, np.nan)]
+    return pd.to_datetime(texts, format=spelling, errors="coerce").to_numpy(_UNIT)
+
+
+def date_text(label: object) -> str:
+    """A label as messages show it: a date without its midnight."""
+    return str(label).removesuffix(" 00:00:00")

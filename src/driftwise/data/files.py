@@ -1,0 +1,132 @@
+"""Read one file as a Table, by its suffix."""
+
+import bz2
+import csv
+import gzip
+import lzma
+import zipfile
+import zlib
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from driftwise.data.frames import from_pandas
+from driftwise.data.limits import LIMITS, check_limits, check_shape
+from driftwise.data.sheets import Sheet, stripped, to_table
+from driftwise.data.table import Table
+from driftwise.errors import DataError, InputError, unknown_choice
+
+TEXT = (".csv", ".tsv", ".txt", ".tab")
+PARQUET = (".parquet", ".pq")
+WORKBOOK = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_STREAMS: dict[str, Callable[[Path], Any]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+    ".zst": lambda path: pa.input_stream(path, compression="zstd"),
+}
+SUFFIXES = (*TEXT, *PARQUET, *WORKBOOK, *_STREAMS, ".zip")
+_DAMAGE = (
+    OSError,
+    EOFError,
+    ValueError,
+    RuntimeError,
+    csv.Error,
+    lzma.LZMAError,
+    zlib.error,
+    zipfile.BadZipFile,
+)
+
+
+def read_table(path: str | PathLike[str], expected: Collection[str] = (), sheet: str | None = None) -> Table:
+    """Read a text, Excel or Parquet file, and find its header.
+
+    Parameters
+    ----------
+    expected
+        Names that the header may hold. They help to tell it from the rows of a title.
+    sheet
+        The sheet of a workbook. The default is the first.
+    """
+    path = Path(path).expanduser()
+    suffix = path.suffix.lower()
+    if not path.exists():
+        raise DataError(f"There is no file {path}.")
+    with reading(path):
+        if suffix in PARQUET:
+            return _read_parquet(path)
+        if suffix in WORKBOOK:
+            return _read_workbook(path, expected, sheet)
+        from driftwise.data.delimited import read_delimited
+
+        cells = read_delimited(_read_bytes(path), str(path))
+    return to_table(cells, str(path), expected)
+
+
+@contextmanager
+def reading(path: Path, *errors: type[Exception]) -> Iterator[None]:
+    """Turn a library's complaint about a damaged file into ours."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (*_DAMAGE, *errors) as error:
+        raise DataError(f"{path} cannot be read: {str(error).rstrip('.') or 'it is damaged'}.") from error
+
+
+def _read_bytes(path: Path) -> bytes:
+    suffix = path.suffix.lower()
+    if suffix == ".zip":
+        with zipfile.ZipFile(path) as archive:
+            members = [
+                file for file in archive.infolist() if file.file_size and "__MACOSX" not in file.filename
+            ]
+            if len(members) != 1:
+                raise DataError(f"{path} holds {len(members)} files, not one. Unpack it and give the folder.")
+            check_limits(str(path), bytes=members[0].file_size)
+            return archive.read(members[0])
+    check_limits(str(path), bytes=path.stat().st_size)
+    with _STREAMS[suffix](path) if suffix in _STREAMS else path.open("rb") as file:
+        data: bytes = file.read(LIMITS["bytes"] + 1)
+    check_limits(str(path), bytes=len(data))
+    return data
+
+
+def _read_parquet(path: Path) -> Table:
+    import pyarrow.parquet
+
+    with pyarrow.parquet.ParquetFile(path) as file:
+        about = file.metadata
+        check_shape(str(path), about.num_rows, about.num_columns)
+        groups = map(about.row_group, range(about.num_row_groups))
+        check_limits(str(path), bytes=sum(group.total_byte_size for group in groups))
+        return from_pandas(file.read().to_pandas(), str(path), numbered=True)
+
+
+def _read_workbook(path: Path, expected: Collection[str], name: str | None) -> Table:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    size = path.stat().st_size
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            size = sum(member.file_size for member in archive.infolist())
+    check_limits(str(path), bytes=size)
+    with reading(path, CalamineError), CalamineWorkbook.from_path(path) as book:
+        names = book.sheet_names
+        if name is not None and name not in names:
+            raise unknown_choice("sheet", name, names)
+        name = name or names[0]
+        sheet = book.get_sheet_by_name(name)
+        check_shape(str(path), sheet.total_height, sheet.total_width)
+        columns = list(zip(*sheet.to_python(skip_empty_area=False), strict=True)) or [()]
+    texts = [
+        repr(cell).removesuffix(".0") if type(cell) is float else str(cell)
+        for cells in columns
+        for cell in cells
+    ]
+    source = str(path) if len(names) == 1 else f"{path} (sheet {name!r})"
+    return to_table(Sheet(stripped(pa.array(texts, pa.string())), len(columns)), source, expected)

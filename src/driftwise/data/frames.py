@@ -1,0 +1,62 @@
+"""A pandas frame as a Table."""
+
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from driftwise.data.cells import is_date
+from driftwise.data.dates import date_text
+from driftwise.data.header import are_fields
+from driftwise.data.names import DATE, key
+from driftwise.data.sheets import stripped
+from driftwise.data.table import Table
+from driftwise.errors import DataError
+
+
+def from_pandas(frame: pd.DataFrame, source: str, numbered: bool = False) -> Table:
+    """An index that says something becomes the first columns. Messages number the rows if `numbered`."""
+    names, subnames = _names(frame.columns, source)
+    levels = [frame.index.get_level_values(level) for level in range(frame.index.nlevels)]
+    levels = [level for level in levels if len(levels) > 1 or not is_mere_count(level)]
+    index_names = ["Date" if _holds_dates(level) else str(level.name or "") for level in levels]
+    columns = [_cells(values) for values in (*levels, *(values for _, values in frame.items()))]
+    rows = pd.RangeIndex(1, len(frame) + 1) if numbered else frame.index
+    return Table(source, index_names + names, columns, rows, subnames and [""] * len(levels) + subnames)
+
+
+def is_mere_count(index: pd.Index) -> bool:
+    """Whether an index holds numbers that are too small to be dates such as 202401."""
+    if isinstance(index, pd.RangeIndex) or not len(index):
+        return True
+    return index.dtype.kind in "iuf" and index.min() < 100_000 and key(str(index.name)) not in (*DATE, "year")
+
+
+def _holds_dates(index: pd.Index) -> bool:
+    return is_date(str(index[0])) if len(index) else False
+
+
+def _names(columns: pd.Index, source: str) -> tuple[list[str], list[str] | None]:
+    levels = [
+        [date_text(name).strip() for name in columns.get_level_values(level)]
+        for level in range(columns.nlevels)
+    ]
+    if len(levels) == 1:
+        return levels[0], None
+    if len(levels) == 2:
+        for fields, assets in (levels, levels[::-1]):
+            if are_fields(fields) or len(set(fields)) == 1:
+                return fields, assets
+    raise DataError(
+        f"{source} has {len(levels)} levels of columns, but not a field and a ticker. Select one level."
+    )
+
+
+def _cells(values: "pd.Series[Any] | pd.Index") -> pa.Array:
+    if isinstance(values.dtype, pd.PeriodDtype):
+        return pa.array(pd.PeriodIndex(values).to_timestamp())
+    if values.dtype.kind in "iufM":
+        cells = pa.array(values, from_pandas=True)
+    else:
+        cells = stripped(pa.array(values.astype("string[pyarrow]")).cast(pa.string()))
+    return cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells

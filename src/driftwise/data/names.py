@@ -1,0 +1,50 @@
+"""What the names of columns mean. Each list is in order of preference, and spelled as `key` spells."""
+
+import re
+import unicodedata
+from functools import lru_cache
+
+# fmt: off
+DATE = ("date", "datetime", "timestamp", "opentime", "tradedate", "dates", "datum", "fecha", "日期")
+CALENDAR = ("time", "closetime", "day", "week", "month", "quarter", "year", "period")
+COUNTER = ("", "unnamed0", "index", "row", "step")
+TICKER = ("ticker", "symbol", "tickers", "symbols", "tic", "permno")
+ASSET = ("asset", "instrument", "security", "stock", "code", "isin", "pair", "coin", "fund", "id", "name")
+CLOSE = (
+    "adjclose", "adjustedclose", "closeadj", "closeadjusted", "adjusted", "adjprice", "adjustedprice",
+    "close", "closelast", "closeprice", "closingprice", "pxlast", "lastprice", "schlusskurs", "zamkniecie",
+)
+PRICE = ("price", "last", "settle", "nav", "prc", "value", "zuletzt", "kurs", "dernier", "ultimo", "收盘")
+RETURN = ("return", "returns", "ret", "relative", "relatives")
+VOLUME = ("volume", "vol", "adjvolume", "volumen", "wolumen", "quotevolume", "turnover", "openint")
+BAR = ("open", "high", "low", "adjopen", "adjhigh", "adjlow", "change", "dividends", "stocksplits")
+# fmt: on
+FIELDS = frozenset(CLOSE + PRICE + VOLUME + BAR)
+KNOWN = FIELDS.union(DATE, CALENDAR, TICKER, ASSET, RETURN)
+
+_FIELD = r"adj(?:usted)?[ ._]?close|adjusted|close|open|high|low|volume"
+_COMPOUNDS = (
+    re.compile(rf"(?P<field>{_FIELD})[ ._:-]+(?P<asset>.+)", re.I),
+    re.compile(rf"(?P<asset>.+?)[ ._:-]+\(?(?P<field>{_FIELD})\)?", re.I),
+)
+
+
+@lru_cache(maxsize=2**15)
+def key(name: str) -> str:
+    """A name without its case, accents, spaces and punctuation: "<Adj. Close>" is "adjclose"."""
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", name).casefold()))
+
+
+def could_be_ticker(name: str) -> bool:
+    """LOW, OPEN, DAY and COIN are traded, so a short name in capitals means nothing by itself."""
+    return name.isupper() and len(name) <= 4 and name != "DATE"
+
+
+@lru_cache(maxsize=2**15)
+def split_compound(name: str) -> tuple[str, str] | None:
+    """The field and the asset of a name such as "AAPL.Close" or "Volume_AAPL"."""
+    if key(name) not in KNOWN:
+        for pattern in _COMPOUNDS:
+            if match := pattern.fullmatch(name):
+                return match["field"], match["asset"]
+    return None

@@ -1,0 +1,80 @@
+"""Numbers as people write them: 1,234.5, 1.234,5, $12 or 1.5%."""
+
+from contextlib import suppress
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from driftwise.arrays import Bools, Floats
+from driftwise.data.cells import CURRENCIES, MISSING, BadCell, first, flags, matches
+from driftwise.data.options import Decimal, option
+
+_SPACES = " \u00a0\u202f\u2009"
+_PROBE = 1000
+
+
+def _pattern(mark: str, thousands: str) -> str:
+    gap = f"[{thousands}{_SPACES}'’]"
+    whole = rf"\d+|[1-9]\d{{0,2}}({gap}\d{{2,3}})*{gap}\d{{3}}"  # groups of two are Indian
+    return rf"[-+]?(({whole})([{mark}]\d*)?|[{mark}]\d+)([eE][-+]?\d+)?"
+
+
+_PATTERNS: dict[Decimal, str] = {"point": _pattern(".", ","), "comma": _pattern(",", ".")}
+
+
+def parse_numbers(
+    cells: pa.ChunkedArray, decimal: Decimal | None = None, separator: str = ""
+) -> tuple[Floats, Bools | None]:
+    """Read text cells, which all share one decimal mark.
+
+    Returns the numbers, with NaN for a missing one, and which cells carry a percent sign, if any does.
+    """
+    probe = cells[:_PROBE].drop_null()
+    points_may_group = (
+        decimal is None and separator in (";", "\t") and matches(probe, _PATTERNS["comma"]).all()
+    )
+    if decimal != "comma" and not points_may_group:
+        with suppress(pa.ArrowInvalid):
+            _floats(probe)  # a cast that fails is slow, so fail early
+            return _floats(cells), None
+
+    missing = pc.is_in(pc.ascii_lower(cells), pa.array(MISSING))
+    bare = pc.utf8_trim(pc.if_else(missing, None, cells), CURRENCIES + _SPACES + "%")
+    bare = pc.replace_substring(bare, "−", "-")
+    filled = flags(bare.is_valid())
+    fits = {mark: matches(bare, pattern) for mark, pattern in _PATTERNS.items()}
+    decimal = decimal or _find_decimal(bare, fits, separator)
+    if (bad := filled & ~fits[decimal]).any():
+        at = first(bad)
+        other = any(fit[at] for fit in fits.values())
+        cause = f"does not use a decimal {decimal}" if other else "is not a number"
+        raise BadCell(at, f"{cells[at].as_py()!r} {cause}. Correct it, or leave the cell empty.")
+    digits = pc.replace_substring_regex(bare, f"[{',' if decimal == 'point' else '.'}{_SPACES}'’]", "")
+    percent = flags(pc.ends_with(cells, "%"))
+    return _floats(pc.replace_substring(digits, ",", ".")), percent if percent.any() else None
+
+
+def _floats(cells: pa.ChunkedArray) -> Floats:
+    return np.asarray(cells.cast(pa.float64()).to_numpy())
+
+
+def _find_decimal(cells: pa.ChunkedArray, fits: dict[Decimal, Bools], separator: str) -> Decimal:
+    """The mark that most cells need. Where none needs either, the separator may tell."""
+    points, commas = np.count_nonzero(fits["point"]), np.count_nonzero(fits["comma"])
+    either = fits["point"] & fits["comma"]
+    if max(points, commas) > np.count_nonzero(either):
+        return "comma" if commas > points else "point"
+    unclear = either & flags(pc.match_substring(cells, ",")) & (separator != ",")
+    pointed = either & flags(pc.match_substring(cells, "."))
+    # Three decimals in every cell of a tab-separated file are a number format, not thousands.
+    if separator == ";" or (separator == "\t" and (either & ~pointed).any()):
+        unclear |= pointed
+    if unclear.any():
+        at = first(unclear)
+        raise BadCell(
+            at,
+            f"the mark in {cells[at].as_py()!r} could be a decimal or a thousands mark. "
+            f"Give {option('decimal', 'comma')} or --decimal point.",
+        )
+    return "point"

@@ -1,0 +1,129 @@
+"""A user's table: named columns of cells, which know where they came from."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from driftwise.arrays import Bools, Floats
+from driftwise.data.cells import BadCell, first, is_text
+from driftwise.data.dates import Times, date_text, parse_times
+from driftwise.data.names import key
+from driftwise.data.numbers import parse_numbers
+from driftwise.data.options import DateOrder, Decimal
+from driftwise.errors import DataError, unknown_choice
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Columns are addressed by position, and so are rows.
+
+    Attributes
+    ----------
+    source
+        What messages call the table.
+    names
+        The header. All are empty where there is none.
+    columns
+        Arrow arrays of text, numbers or dates. An empty cell is null.
+    rows
+        What messages call each row: its number in the file, or its label in the frame.
+    subnames
+        A second level of the header, such as the tickers under yfinance's fields.
+    separator
+        That of a text file.
+    notes
+        What was left unread.
+    """
+
+    source: str
+    names: list[str]
+    columns: list[pa.Array]
+    rows: pd.Index
+    subnames: list[str] | None = None
+    separator: str = ""
+    notes: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def find(self, *aliases: str) -> int | None:
+        """The column with the earliest of these names, whatever its case, spaces and punctuation."""
+        keys = [key(name) for name in self.names]
+        return next((keys.index(key(alias)) for alias in aliases if key(alias) in keys), None)
+
+    def require(self, *aliases: str) -> int:
+        """As `find`, but an error lists the columns if none has such a name."""
+        column = self.names.index(aliases[0]) if aliases[0] in self.names else self.find(*aliases)
+        if column is None:
+            choices = dict.fromkeys(filter(None, self.names))
+            raise DataError(f"{self.source}: {unknown_choice('column', aliases[0], choices)}")
+        return column
+
+    def cell(self, row: int, column: int) -> str:
+        value = self.columns[column][row].as_py()
+        return "" if value is None else str(value)
+
+    def text(self, column: int) -> list[str]:
+        """A column's cells, with "" for an empty one."""
+        return ["" if value is None else str(value) for value in self.columns[column].to_pylist()]
+
+    def times(self, column: int, order: DateOrder | None = None) -> Times:
+        """A column's dates, by the local clock and by UTC. An empty cell is an error."""
+        with self._locating([column]):
+            return parse_times(self.columns[column], order)
+
+    def numbers(self, column: int, decimal: Decimal | None = None) -> Floats:
+        """A column's finite numbers, with NaN for an empty cell. A percent sign is an error."""
+        values, percent = self.matrix([column], decimal)
+        bad = np.isinf(values[:, 0]) if percent is None else percent[:, 0]
+        if bad.any():
+            raise self.error(first(bad), column, f"{self.cell(first(bad), column)!r} is not a plain number.")
+        return values[:, 0]
+
+    def matrix(self, columns: Sequence[int], decimal: Decimal | None = None) -> tuple[Floats, Bools | None]:
+        """Rows by columns of numbers, and which of them carry a percent sign, if any does."""
+        values, percent = np.empty((len(columns), len(self))), None
+        written = np.array([is_text(self.columns[column]) for column in columns], bool)
+        for at in np.flatnonzero(~written):
+            cells = self.columns[columns[at]]
+            if pa.types.is_temporal(cells.type):
+                raise self.error(0, columns[at], "a date or time stands where a number should be.")
+            values[at] = cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+        if texts := [column for column, text in zip(columns, written, strict=True) if text]:
+            with self._locating(texts):
+                cells = pa.chunked_array([self.columns[column] for column in texts])
+                numbers, signs = parse_numbers(cells, decimal, self.separator)
+            values[written] = numbers.reshape(len(texts), len(self))
+            if signs is not None:
+                percent = np.zeros(values.shape, bool)
+                percent[written] = signs.reshape(len(texts), len(self))
+        return np.ascontiguousarray(values.T), None if percent is None else percent.T
+
+    def head(self, rows: int) -> "Table":
+        return replace(self, columns=[cells[:rows] for cells in self.columns], rows=self.rows[:rows])
+
+    def error(self, row: int, column: int, cause: str) -> DataError:
+        """An error to raise, which names the file, row and column."""
+        return DataError(f"{place(self.source, self.rows[row], self.label(column))}: {cause}")
+
+    def label(self, column: int) -> str:
+        """What messages call a column: its name in quotes, or its number."""
+        name = f"{self.names[column]} {self.subnames[column] if self.subnames else ''}".strip()
+        return repr(name) if name else str(column + 1)
+
+    @contextmanager
+    def _locating(self, columns: Sequence[int]) -> Iterator[None]:
+        try:
+            yield
+        except BadCell as bad:
+            at, row = divmod(bad.position, len(self))
+            raise self.error(row, columns[at], str(bad)) from None
+
+
+def place(source: str, row: Any, column: str) -> str:
+    return f"{source}, row {date_text(row)}, column {column}"
