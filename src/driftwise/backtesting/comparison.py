@@ -31,7 +31,8 @@ def compare(strategies: Iterable[str | Strategy], market: Any, **options: Any) -
     if not chosen:
         raise InputError("Name at least one strategy to compare.")
     setting = prepare(market, **options)
-    results = {label: Result.run(strategy, *setting) for label, strategy in chosen.items()}
+    benchmarks: dict[str, Result] = {}
+    results = {label: Result.run(strategy, *setting, benchmarks) for label, strategy in chosen.items()}
     comparison = Comparison([result.summary() for result in results.values()])
     comparison.index.name = "strategy"
     comparison.results = results

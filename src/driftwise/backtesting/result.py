@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -30,22 +30,32 @@ class Result(Plottable):
     warmup: int
     record: Record
     trader: Trader
+    benchmarks: dict[str, "Result"] = field(default_factory=dict)  # shared by the runs of a comparison
 
     drawn_by = "driftwise.report.backtests:draw_result"
 
     @classmethod
-    def run(cls, strategy: Strategy, market: Market, rules: Rules, warmup: int = 0) -> Self:
+    def run(
+        cls,
+        strategy: Strategy,
+        market: Market,
+        rules: Rules,
+        warmup: int = 0,
+        benchmarks: dict[str, "Result"] | None = None,
+    ) -> Self:
         online = strategy
         if isinstance(strategy, Hindsight):
             traded = with_cash(market, rules)
             online = strategy.fit(_filled(traded.moves[warmup + 1 :]), traded.assets)
         trader = Trader.open(online, rules, market, warmup)
-        return cls(strategy, market, rules, warmup, trader.advance(market).after(warmup), trader)
+        record = trader.advance(market).after(warmup)
+        return cls(strategy, market, rules, warmup, record, trader, {} if benchmarks is None else benchmarks)
 
     def rerun(self, strategy: str | Strategy | None = None, **rules: Any) -> Self:
         """The same backtest with another strategy, or with some rules changed."""
         chosen = self.strategy if strategy is None else as_strategy(strategy)
-        return self.run(chosen, self.market, replace(self.rules, **rules), self.warmup)
+        shared = None if rules else self.benchmarks
+        return self.run(chosen, self.market, replace(self.rules, **rules), self.warmup, shared)
 
     def __repr__(self) -> str:
         return f"<Result of {self.strategy.label} on {self.market.name}: wealth {self.wealth:.6g}>"
@@ -73,9 +83,21 @@ class Result(Plottable):
     @cached_property
     def returns(self) -> pd.Series:
         """Each period's simple return after fees. It is 0 once everything is lost."""
-        returns = np.expm1(self.record.log_growth)
-        returns[1:][np.isneginf(self.record.log_growth.cumsum()[:-1])] = 0.0
-        return pd.Series(returns, self.periods, name=self.strategy.label)
+        return pd.Series(
+            metrics.simple_returns(self.record.log_growth), self.periods, name=self.strategy.label
+        )
+
+    @cached_property
+    def excess_returns(self) -> Floats:
+        """`returns` less the interest on cash."""
+        interest = np.expm1(np.log1p(self.rules.interest) / self.market.periods_per_year)
+        return np.asarray(metrics.simple_returns(self.record.log_growth) - interest)
+
+    @cached_property
+    def drawdowns(self) -> pd.Series:
+        """The share of wealth lost since its peak, at the close of each period."""
+        lost = 0.0 - np.expm1(metrics.log_drawdowns(self.record.log_growth))
+        return pd.Series(lost, self.periods, name="drawdown")
 
     @cached_property
     def weights(self) -> pd.DataFrame:
@@ -94,9 +116,14 @@ class Result(Plottable):
         return pd.Series(self.record.turnover, self.periods, name="turnover")
 
     @cached_property
+    def moves(self) -> Floats:
+        """The market's `moves` as they were traded: from the end of the warm-up, and with any cash."""
+        return with_cash(self.market, self.rules).moves[self.warmup :]
+
+    @cached_property
     def relatives(self) -> Floats:
         """The relatives that `weights` earned: 1 where there was no price."""
-        return _filled(with_cash(self.market, self.rules).moves[self.warmup + 1 :])
+        return _filled(self.moves[1:])
 
     @cached_property
     def holdings(self) -> pd.DataFrame:
@@ -160,10 +187,18 @@ class Result(Plottable):
             for name, table in rows.items()
         }
 
-    @cached_property
-    def buy_and_hold(self) -> Self:
+    def benchmark(self, spec: str) -> "Result":
+        """The run of `spec` under the same rules, made once for all the results that share `benchmarks`."""
+        if spec not in self.benchmarks:
+            wanted = as_strategy(spec)
+            run = self if self.strategy == wanted else self.rerun(wanted)
+            self.benchmarks[spec] = replace(run, benchmarks={})  # no cycle, so its memory is freed at once
+        return self.benchmarks[spec]
+
+    @property
+    def buy_and_hold(self) -> "Result":
         """`bah` under the same rules: the benchmark for alpha, beta and the break-even fee."""
-        return self.rerun("bah")
+        return self.benchmark("bah")
 
     def summary(self) -> pd.Series:
         """The headline figures."""
