@@ -16,3 +16,4 @@ from .strategies import strategy_names as strategy_names
 from .strategies.bah import BAH as BAH
 from .strategies.best import Best as Best
 from .strategies.crp import CRP as CRP
+from .strategies.abo import ABO as ABO
