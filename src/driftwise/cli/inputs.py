@@ -10,9 +10,16 @@ from driftwise.data.options import ReadOptions
 if TYPE_CHECKING:
     from driftwise.data.market import Market
 
+_FINDINGS_SHOWN = 3
+
 
 def read_market(data: str, reading: ReadOptions) -> "Market":
-    """Load `data`, and say on standard error what was read."""
+    """Load `data`, and say on standard error what was read and what in it is suspect."""
     market = dw.load(data, **asdict(reading))
-    logging.getLogger("driftwise").info("%s", market.description)
+    logger = logging.getLogger("driftwise")
+    logger.info("%s", market.description)
+    for finding in market.findings[:_FINDINGS_SHOWN]:
+        logger.warning("Data check: %s", finding)
+    if (more := len(market.findings) - _FINDINGS_SHOWN) > 0:
+        logger.warning("Data check: %d more. In Python, driftwise.load(...).findings lists them all.", more)
     return market

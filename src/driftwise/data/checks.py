@@ -21,7 +21,7 @@ _JUMP = 1.8
 _UNUSUAL = 8  # times the asset's median move
 _SPLITS = {
     (3, 2): 0.02,
-    **{(shares, 1): 0.1 for shares in (2, 3, 4, 5, 6, 7, 8, 10, 15, 20, 25, 30, 50, 100)},
+    **{(shares, 1): 0.06 for shares in (2, 3, 4, 5, 6, 7, 8, 10, 15, 20, 25, 30, 50, 100)},
 }
 
 
@@ -84,7 +84,7 @@ def _large_moves(moves: Floats) -> Iterator[_Found]:
             reversal = at + 1
             yield sizes[at], "spike", at, what, " and came straight back, which looks like a wrong price"
         elif ratio := _split_ratio(logs[at]):
-            yield sizes[at], "split", at, what, f", which looks like an unadjusted {ratio} split"
+            yield sizes[at], "split", at, what, f", which may be an unadjusted {ratio} split"
         elif sizes[at] >= np.log(_JUMP):
             yield sizes[at], "jump", at, what, ", which may be an unadjusted split or spin-off"
 

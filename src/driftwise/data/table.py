@@ -109,7 +109,10 @@ class Table:
 
     def error(self, row: int, column: int, cause: str) -> DataError:
         """An error to raise, which names the file, row and column."""
-        return DataError(f"{place(self.source, self.rows[row], self.label(column))}: {cause}")
+        return DataError(f"{self.place(row, column)}: {cause}")
+
+    def place(self, row: int, column: int) -> str:
+        return place(self.source, self.rows[row], self.label(column))
 
     def label(self, column: int) -> str:
         """What messages call a column: its name in quotes, or its number."""

@@ -1,0 +1,137 @@
+"""Tell which column of a table holds the dates, which the tickers, and which the prices."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+import pyarrow as pa
+
+from driftwise.data import names
+from driftwise.data.cells import MISSING, is_date, is_text, is_word, matches
+from driftwise.data.names import could_be_ticker, key
+from driftwise.data.options import ReadOptions
+from driftwise.data.table import Table
+from driftwise.errors import DataError
+
+_GLANCE = 20  # rows
+_NUMERIC_DATE = r"((18|19|20)\d\d(0[1-9]|1[0-2])([0-3]\d(\d{4}|\d{6})?)?|1\d{9}(\d{3}){0,3})(\.0*)?"
+_NOT_ASSETS = frozenset(names.DATE + names.CALENDAR + names.VOLUME)
+
+
+@lru_cache(maxsize=64)
+def are_plain(header: tuple[str, ...]) -> bool:
+    """Whether these are distinct names that can only be assets, so that no column needs a role."""
+    special = names.KNOWN.union(names.COUNTER)
+    return len(set(header)) == len(header) and not (
+        any(name == "t" or (key(name) in special and not could_be_ticker(name)) for name in header)
+        or any(map(names.split_compound, header))
+    )
+
+
+def is_asset_name(name: str) -> bool:
+    return key(name) not in _NOT_ASSETS or could_be_ticker(name)
+
+
+def glance(table: Table, column: int) -> list[str]:
+    """The first few cells that are not empty."""
+    cells = table.columns[column].drop_null()[:_GLANCE].to_pylist()
+    return [text for text in map(str, cells) if text.lower() not in MISSING]
+
+
+def holds_words(table: Table, column: int) -> bool:
+    """Whether a column is of text. One with any number in it is not, so that its text is reported."""
+    cells = table.columns[column]
+    if not is_text(cells):
+        return False
+    sample = table.cell(0, column)
+    if sample and sample.lower() not in MISSING and not is_word(sample):
+        return False
+    sampled = glance(table, column)
+    return bool(sampled) and all(map(is_word, sampled)) and not matches(cells, r"#[A-Z/0]+[!?]|\W*\d.*").any()
+
+
+def date_column(table: Table, options: ReadOptions) -> int | None:
+    if options.date_column is not None:
+        return table.require(options.date_column)
+    named = [table.find(name) for name in names.DATE + names.CALENDAR] if any(table.names) else []
+    for column in (column for column in named if column is not None):
+        sure = key(table.names[column]) in names.DATE
+        if (sure and not is_count(table, column)) or _holds_dates(table, column, serials=True):
+            return column
+    if _holds_dates(table, 0, serials=key(table.names[0]) in names.COUNTER and any(table.names)):
+        return 0
+    spelled = (at for at in range(1, len(table.names)) if is_date(table.cell(0, at)))
+    return next(spelled, None)
+
+
+def _holds_dates(table: Table, column: int, serials: bool) -> bool:
+    cells = glance(table, column)
+    if not cells or any(map(is_date, cells)):
+        return bool(cells)
+    pattern = _NUMERIC_DATE
+    if serials and not could_be_ticker(table.names[column]):
+        pattern += r"|[2-5]\d{4}(\.\d+)?" + (r"|(18|19|20)\d\d" if table.names[column] else "")
+    return bool(matches(pa.array([cell for cell in cells if not is_word(cell)] or [""]), pattern).all())
+
+
+def is_count(table: Table, column: int) -> bool:
+    """Whether a column merely numbers the rows, as the index that pandas writes does."""
+    name = table.names[column]
+    named = name == "t" or key(name) in names.COUNTER + names.CALENDAR + names.DATE
+    if not (named and any(table.names)) or could_be_ticker(name) or table.columns[column].null_count:
+        return False
+    cells = table.columns[column].cast(pa.string())
+    if not matches(cells, r"\d{1,9}").all():
+        return False
+    counts = cells.cast(pa.int64()).to_numpy()
+    return bool(counts[0] < 1000 and (np.diff(counts) > 0).all()) or not name
+
+
+def asset_column(
+    table: Table, others: Sequence[int], repeated_dates: bool, options: ReadOptions
+) -> int | None:
+    """The column of tickers in a long table, among the columns `others`."""
+    if options.asset_column is not None:
+        return table.require(options.asset_column)
+    if table.subnames:
+        return None
+    if (column := table.find(*names.TICKER)) in others and not could_be_ticker(table.names[column]):
+        return column
+    # "Stock" and "Fund" can also head a column of prices.
+    for column in map(table.find, names.ASSET):
+        if column in others and (repeated_dates or (len(others) == 2 and holds_words(table, column))):
+            coded = key(table.names[column]) in ("code", "id")
+            if coded or any(map(is_word, glance(table, column))):
+                return column
+    worded = [column for column in others if repeated_dates and holds_words(table, column)]
+    return worded[0] if len(worded) == 1 else None
+
+
+def price_column(table: Table, fields: dict[int, str], options: ReadOptions) -> int | None:
+    """The column to read among one asset's `fields`. None if they are not the fields of one asset."""
+    keys = {key(name): column for column, name in reversed(fields.items())}
+    if options.price_column is not None:
+        if key(options.price_column) not in keys:
+            choices = ", ".join(filter(None, fields.values()))
+            raise DataError(
+                f"{table.source}: Unknown column {options.price_column!r}. Valid choices: {choices}."
+            )
+        return keys[key(options.price_column)]
+    preferred = names.CLOSE + names.PRICE + names.RETURN
+    if options.kind not in (None, "prices"):
+        preferred = names.RETURN + preferred
+    found = [keys[name] for name in preferred if name in keys]
+    filled = [column for column in found if table.columns[column].null_count < len(table)]
+    return next(iter(filled or found), None)
+
+
+def are_bars(header: Sequence[str]) -> bool:
+    """Whether these are the fields of one asset, and not assets of which some are called LOW or NAV."""
+    keys = {key(name) for name in header}
+    plain = {key(name) for name in header if not could_be_ticker(name)}
+    return bool(
+        keys.intersection(names.CLOSE)
+        or keys.issuperset(("open", "high", "low"))
+        or (plain.intersection(names.PRICE) and keys <= names.FIELDS)
+        or plain.intersection(("zuletzt", "dernier", "ultimo", "收盘"))
+    )

@@ -1,0 +1,172 @@
+"""The rules that numbers must keep, and the Market that they then make."""
+
+import numpy as np
+import pandas as pd
+
+from driftwise.arrays import Floats
+from driftwise.data.grid import Grid
+from driftwise.data.market import Market
+from driftwise.data.options import Kind, option
+from driftwise.errors import DataError
+
+_FRENCH_MISSING = (-99.99, -999.0)  # the marks of Kenneth French's data library
+
+
+def to_market(grid: Grid, name: str, declared: Kind | None, trim: bool = False) -> Market:
+    """Validate a grid. `trim` drops the rows before any asset has a value."""
+    grid, kind = grid.in_order(), declared or grid.kind or "prices"
+    if kind == "percent":
+        grid.values[np.isin(grid.values, _FRENCH_MISSING)] = np.nan
+    if trim and (start := int(np.isnan(grid.values).all(axis=1).argmin())):
+        grid = grid.take(np.arange(start, len(grid.values)))
+    if not grid.values.size:
+        raise DataError(f"{grid.source} has no rows of numbers.")
+    if kind == "prices":
+        moves, dates = _from_prices(grid, declared is None), grid.dates
+    else:
+        moves, dates = _from_changes(grid, kind)
+    closes = pd.RangeIndex(len(moves)) if dates is None else dates
+    description = describe(name, kind, moves, closes, grid.layout, grid.notes)
+    return Market(
+        moves, closes, grid.assets, name, description, grid.values if kind == "prices" else None, kind
+    )
+
+
+def describe(
+    name: str, kind: Kind, moves: Floats, closes: pd.Index, layout: str, notes: tuple[str, ...] = ()
+) -> str:
+    """One line that says what was read."""
+    words = "percent returns" if kind == "percent" else kind
+    parts = [layout, f"{words} of {_count(moves.shape[1], 'asset')}", _count(len(moves) - 1, "period")]
+    if isinstance(closes, pd.DatetimeIndex):
+        ends = [
+            str(end)[:19].replace("T", " ").removesuffix(" 00:00:00") for end in closes.to_numpy()[[0, -1]]
+        ]
+        parts.append(" to ".join(ends))
+    else:
+        parts.append("no dates")
+    if np.isnan(moves.min()):
+        empty = np.isnan(moves)
+        never, before = empty.all(axis=0), empty.argmin(axis=0)
+        gaps = int(np.count_nonzero(empty) - before.sum() - never.sum() * len(moves))
+        parts.append(f"{_count(gaps, 'price')} missing" if gaps else "no gaps")
+        parts += [f"{_count(np.count_nonzero(before), 'asset')} listed late"] * bool(before.any())
+        parts += [f"{_count(np.count_nonzero(never), 'asset')} with no price"] * bool(never.any())
+    else:
+        parts.append("no gaps")
+    return f"Read {name}: {'; '.join([', '.join(filter(None, parts)), *notes])}."
+
+
+def _count(number: int | np.integer, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _from_prices(grid: Grid, by_default: bool) -> Floats:
+    prices = grid.values
+    if len(prices) < 2:
+        raise DataError(
+            f"{grid.source} has one row of prices, and a period needs two. Add the row before it."
+        )
+    lowest, highest = _range(grid)
+    if lowest < 0:
+        raise grid.error(
+            prices < 0,
+            f"is a negative price. {_advice_on_negatives(prices) if by_default else 'Correct it.'}",
+        )
+    if by_default and highest < 3 and _are_plainly_relatives(prices):
+        raise DataError(
+            f"{grid.source} looks like price relatives, not prices: its numbers scatter around 1. "
+            f"Give {option('kind', 'relatives')}, or --kind prices if they are prices."
+        )
+    if lowest == 0:
+        after = _after_zero(grid, prices, prices > 0, "is followed by a positive price")
+        if (unpriced := (prices == 0) & ~(prices > 0).any(axis=0)).any():
+            raise grid.error(
+                unpriced, "is this asset's first price. Leave a cell empty where there is no price."
+            )
+        prices[after] = np.nan
+        lowest = prices[prices > 0].min()
+    moves = np.empty_like(prices)
+    moves[0] = prices[0] / prices[0]
+    has_gaps = np.isnan(prices.min())
+    previous = pd.DataFrame(prices[:-1], copy=False).ffill().to_numpy() if has_gaps else prices[:-1]
+    if has_gaps:
+        previous = np.where(np.isnan(previous), prices[1:], previous)
+    if float(highest) / float(lowest) > 1e300:
+        raise grid.error(prices == (highest if highest > 1e150 else lowest), "is too extreme to be a price.")
+    np.divide(prices[1:], previous, out=moves[1:])
+    return moves
+
+
+def _from_changes(grid: Grid, kind: Kind) -> tuple[Floats, pd.DatetimeIndex | None]:
+    _range(grid)
+    relatives = {"returns": 1, "percent": 1}.get(kind, 0) + grid.values / (100 if kind == "percent" else 1)
+    if (negative := relatives < 0).any():
+        other = {"relatives": "returns", "returns": "percent"}.get(kind)
+        advice = f"Correct it, or give {option('kind', other)}." if other else "Correct it."
+        raise grid.error(negative, f"is a loss of more than everything, read as {kind}. {advice}")
+    if (relatives == 0).any():
+        moved = (relatives > 0) & (relatives != 1)
+        relatives[_after_zero(grid, relatives, moved, "is a total loss, but the asset moves again")] = np.nan
+    dates = grid.dates
+    if not np.isnan(relatives[0]).all():  # else the row is the first close, as pct_change leaves it
+        relatives = np.vstack([np.full(len(grid.assets), np.nan), relatives])
+        dates = None if dates is None else dates.insert(0, _close_before(dates))
+    # An asset has its first price at the close before its first change.
+    starts = np.isnan(relatives).argmin(axis=0)
+    relatives[starts[starts > 0] - 1, starts > 0] = 1
+    return relatives, dates
+
+
+def _range(grid: Grid) -> tuple[float, float]:
+    """The least and the greatest number, which must exist and be finite."""
+    lowest, highest = grid.values.min(), grid.values.max()
+    if np.isnan(lowest):
+        lowest, highest = np.fmin.reduce(grid.values, axis=None), np.fmax.reduce(grid.values, axis=None)
+    if np.isnan(lowest):
+        raise DataError(f"{grid.source} has no numbers: every cell is empty.")
+    if lowest == -np.inf or highest == np.inf:
+        raise grid.error(
+            np.isinf(grid.values), "is not a finite number. Correct it, or leave the cell empty."
+        )
+    return lowest, highest
+
+
+def _after_zero(grid: Grid, values: Floats, alive: np.ndarray, cause: str) -> np.ndarray:
+    """The entries that follow a total loss, of which none may be `alive`."""
+    lost = np.logical_or.accumulate(values == 0)
+    if (revived := (lost & alive).any(axis=0)).any():
+        raise grid.error((values == 0) & revived, f"{cause}. Leave a cell empty where there is no price.")
+    return np.vstack([np.zeros_like(lost[0]), lost[:-1]])
+
+
+def _advice_on_negatives(values: Floats) -> str:
+    numbers = values[~np.isnan(values)]
+    if np.mean(numbers < 0) < 0.1:
+        return "Correct it, or leave the cell empty."
+    kind, other = ("percent", "returns") if np.median(np.abs(numbers)) > 0.15 else ("returns", "percent")
+    return f"The table looks like returns: give {option('kind', kind)}, or --kind {other}. As percent, 2 means 2%."
+
+
+def _are_plainly_relatives(values: Floats) -> bool:
+    """Prices near 1 wander. Relatives forget the row before, so they step further than they spread."""
+    if len(values) < 8 or values.size < 20 or (values[0] == 1).all():
+        return False
+    means = np.nansum(values, axis=0) / np.maximum((~np.isnan(values)).sum(axis=0), 1)
+    if abs(np.median(means[means > 0] - 1)) > 0.05 if means.any() else True:
+        return False
+    if not ((values < 1).any() and (values > 1).any()):
+        return False
+    return bool(np.nansum(np.diff(values, axis=0) ** 2) > 1.3 * np.nansum((values - means) ** 2))
+
+
+def _close_before(dates: pd.DatetimeIndex) -> pd.Timestamp:
+    """Returns do not say when their first period began, so it is taken to be as long as the others."""
+    step = (dates[1:] - dates[:-1]).median() if len(dates) > 1 else pd.Timedelta(days=1)
+    if step < pd.Timedelta(days=4) and dates.is_normalized and (dates.dayofweek < 5).all():
+        return dates[0] - pd.offsets.BDay()
+    if months := round(step.days / 30.44) * (step.days >= 28):
+        return dates[0] - (
+            pd.offsets.MonthEnd(months) if dates[0].is_month_end else pd.DateOffset(months=months)
+        )
+    return dates[0] - step
