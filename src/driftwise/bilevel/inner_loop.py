@@ -98,10 +98,10 @@ class InnerLoop:
         step, size = lr * descent.gradient, dot(descent.params, descent.params)
         steeper = (descent.slope > descent.first_slope) & (dot(step, step) > 1e-11 * size)
         if (falling := steeper & (descent.loss < descent.first_loss)).any():
-            # Far along the gradient a convex loss lies above its tangent, and a bounded one far above.
+            # Far along the gradient, a convex loss lies above its tangent, and a bounded one above its bound.
             far_loss = task.inner(descent.params - 1e6 * step)[0]
             tangent_fall = 1e6 * dot(step, descent.gradient)
-            require(~(falling & (descent.loss - far_loss > 10 * tangent_fall)), _UNBOUNDED)
+            require(~(falling & (-far_loss > 10 * tangent_fall + 1e3 * abs(descent.loss))), _UNBOUNDED)
         rising, onward = steeper & ~falling, descent
         for _ in range(20):
             if not rising.any():

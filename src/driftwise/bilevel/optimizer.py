@@ -115,11 +115,12 @@ class Optimizer:
         SolverError
             If a loss is not finite, or the inner problem diverges or is not convex. Nothing has then changed.
         """
-        old = self._state
+        old, buffers = self._state, self._problem.buffers()
         try:
             with np.errstate(all="ignore"):
                 new, report = self._advance(old, train, validation)
         except SolverError as error:
+            self._problem.restore_buffers(buffers)
             raise SolverError(f"Round {old.rounds + 1}: {error}. The optimiser is unchanged.") from None
         gradient = report.hypergradient.reshape(old.hyper.shape)
         self._history.record(

@@ -6,13 +6,14 @@ Parameters and hyperparameters are flat vectors along the last axis, and a batch
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from copy import deepcopy
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 
 from driftwise.arrays import Floats
 from driftwise.bilevel.constraints import Box
-from driftwise.bilevel.solvers import Array, conjugate_gradient, newton
+from driftwise.bilevel.solvers import Array, newton, solve_to_rounding
 from driftwise.errors import InputError
 
 T = TypeVar("T")
@@ -52,9 +53,7 @@ class Round(ABC):
 
     def solve(self, params: Array, vector: Array) -> Array:
         """The inverse of g's Hessian in β, times `vector`."""
-        return conjugate_gradient(
-            lambda v: self.hessian_times(params, v), vector, 10 * vector.shape[-1], 1e-12
-        )
+        return solve_to_rounding(partial(self.hessian_times, params), vector)
 
     def safe_lr(self) -> Array:
         """A step size at which gradient descent on g converges."""
@@ -64,9 +63,9 @@ class Round(ABC):
         """This round on `size` random rows of its data."""
         raise InputError("This problem cannot be cut into minibatches. Leave batch_size out.")
 
-    def run(self, function: Callable[..., T], *arguments: Any) -> T:
-        """Call `function(self, *arguments)`, which never branches on an array, and so may be recorded."""
-        return function(self, *arguments)
+    def run(self, function: Callable[..., T], params: Array, *settings: Any) -> T:
+        """Call a function of this round that never branches on an array, and so may be recorded."""
+        return function(self, params, *settings)
 
 
 class Problem(ABC):
@@ -90,6 +89,13 @@ class Problem(ABC):
 
     def publish(self, params: Array, hyper: Floats) -> None:  # noqa: B027
         """Hear of the optimiser's new state."""
+
+    def buffers(self) -> list[Array]:
+        """A copy of any state that evaluating a loss changes, such as a network's running statistics."""
+        return []
+
+    def restore_buffers(self, saved: list[Array]) -> None:  # noqa: B027
+        """Put back what `buffers` gave."""
 
     def to_numpy(self, array: Array) -> Floats:
         return np.asarray(array, dtype=np.float64)

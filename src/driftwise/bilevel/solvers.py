@@ -37,24 +37,35 @@ def conjugate_gradient(times: Callable[[Array], Array], vector: Array, steps: in
     return solution * scale
 
 
+def solve_to_rounding(times: Callable[[Array], Array], vector: Array) -> Array:
+    return conjugate_gradient(times, vector, 10 * vector.shape[-1], _precision(vector))
+
+
 def newton(
     evaluate: Callable[[Array], tuple[Array, Array]], times: Callable[[Array, Array], Array], params: Array
 ) -> tuple[Array, Array]:
     """Minimise a convex loss to rounding error, by Newton steps that are halved until the gradient shrinks."""
     loss, gradient = evaluate(params)
-    goal = 1e-24 * dot(gradient, gradient)
+    precision = _precision(params)
+    goal = precision**2 * dot(gradient, gradient)
     for _ in range(100):
         squared = dot(gradient, gradient)
-        step = conjugate_gradient(partial(times, params), gradient, 10 * params.shape[-1], 1e-7)
+        step = solve_to_rounding(partial(times, params), gradient)
         for _ in range(20):
             trial = evaluate(params - step)[1]
             better = dot(trial, trial) < squared
-            if (better | (squared <= goal)).all():
+            if (better | (dot(step, step) <= precision * dot(params, params))).all():
                 break
             step = step - step * ~better[..., None] / 2
         step = step * better[..., None]
         params = params - step
         loss, gradient = evaluate(params)
-        if ((dot(gradient, gradient) <= goal) | (dot(step, step) <= 1e-14 * dot(params, params))).all():
+        if (
+            (dot(gradient, gradient) <= goal) | (dot(step, step) <= precision**2 * dot(params, params))
+        ).all():
             break
     return params, loss
+
+
+def _precision(array: Array) -> float:
+    return 1e-12 if array.itemsize == 8 else 1e-6

@@ -25,7 +25,11 @@ class State(NamedTuple):
 
 
 def saved(state: State, history: History, problem: Problem, parts: str) -> dict[str, Any]:
-    fields = state._asdict() | {"history": history.rows(state.rounds), "parts": parts}
+    fields = state._asdict() | {
+        "history": history.rows(state.rounds),
+        "buffers": problem.buffers(),
+        "parts": parts,
+    }
     return {
         name: problem.for_saving(value) if isinstance(value, np.ndarray) else problem.keep(value)
         for name, value in fields.items()
@@ -34,7 +38,7 @@ def saved(state: State, history: History, problem: Problem, parts: str) -> dict[
 
 def restored(fields: Mapping[str, Any], like: State, history: History, problem: Problem, parts: str) -> State:
     """The state that `saved` gave, once it is known to fit. Refills `history`."""
-    if missing := [name for name in (*State._fields, "history", "parts") if name not in fields]:
+    if missing := [name for name in (*State._fields, "history", "buffers", "parts") if name not in fields]:
         raise StateError(f"This is not an optimiser's state_dict(): it lacks {', '.join(missing)}.")
     if fields["parts"] != parts:
         raise StateError(f"The state was saved by an optimiser with {fields['parts']}; this has {parts}.")
@@ -55,5 +59,7 @@ def restored(fields: Mapping[str, Any], like: State, history: History, problem: 
         if name not in ("rounds", "params")
     }
     state = State(rounds, None if params is None else problem.as_params(params), **values)
-    history.restore(rounds, fitting("history", history.shape(rounds)))
+    rows = fitting("history", history.shape(rounds))
+    problem.restore_buffers(fields["buffers"])
+    history.restore(rounds, rows)
     return state
