@@ -17,3 +17,17 @@ from .strategies.bah import BAH as BAH
 from .strategies.best import Best as Best
 from .strategies.crp import CRP as CRP
 from .strategies.abo import ABO as ABO
+from .strategies.tuned import Tuned as Tuned
+from .strategies.up import UP as UP
+from .strategies.eg import EG as EG
+from .strategies.anticor import Anticor as Anticor
+from .strategies.anticor2 import Anticor2 as Anticor2
+from .strategies.pamr import PAMR as PAMR
+from .strategies.cwmr import CWMR as CWMR
+from .strategies.olmar import OLMAR as OLMAR
+from .strategies.olmar_e import OLMARE as OLMARE
+from .strategies.rmr import RMR as RMR
+from .strategies.ppt import PPT as PPT
+from .strategies.sspo import SSPO as SSPO
+from .strategies.rprt import RPRT as RPRT
+from .strategies.tco import TCO as TCO
