@@ -22,6 +22,8 @@ _BLOCK = 2**24  # bytes parsed at a time, and so the longest row
 
 
 def read_delimited(data: bytes, source: str) -> Sheet:
+    if not data:
+        raise DataError(f"{source} is empty.")
     encoding = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)["encoding"]
     if encoding is None:
         raise DataError(f"{source} is not text. Save it as CSV, Parquet or Excel, with the matching suffix.")

@@ -8,6 +8,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -16,9 +17,9 @@ import pyarrow as pa
 
 from driftwise.data.frames import from_pandas
 from driftwise.data.limits import LIMITS, check_limits, check_shape
-from driftwise.data.sheets import Sheet, stripped, to_table
+from driftwise.data.sheets import to_table
 from driftwise.data.table import Table
-from driftwise.errors import DataError, InputError, unknown_choice
+from driftwise.errors import DataError, InputError
 
 TEXT = (".csv", ".tsv", ".txt", ".tab")
 PARQUET = (".parquet", ".pq")
@@ -35,7 +36,6 @@ _DAMAGE = (
     EOFError,
     ValueError,
     RuntimeError,
-    csv.Error,
     lzma.LZMAError,
     zlib.error,
     zipfile.BadZipFile,
@@ -50,21 +50,17 @@ def read_table(path: str | PathLike[str], expected: Collection[str] = (), sheet:
     expected
         Names that the header may hold. They help to tell it from the rows of a title.
     sheet
-        The sheet of a workbook. The default is the first.
+        The sheet of a workbook. The default is the first that holds numbers.
     """
     path = Path(path).expanduser()
     suffix = path.suffix.lower()
     if not path.exists():
         raise DataError(f"There is no file {path}.")
-    with reading(path):
-        if suffix in PARQUET:
-            return _read_parquet(path)
-        if suffix in WORKBOOK:
-            return _read_workbook(path, expected, sheet)
-        from driftwise.data.delimited import read_delimited
-
-        cells = read_delimited(_read_bytes(path), str(path))
-    return to_table(cells, str(path), expected)
+    if suffix in PARQUET:
+        return _read_parquet(path)
+    if suffix in WORKBOOK:
+        return _read_workbook(path, expected, sheet)
+    return _read_text(path, expected)
 
 
 @contextmanager
@@ -99,7 +95,7 @@ def _read_bytes(path: Path) -> bytes:
 def _read_parquet(path: Path) -> Table:
     import pyarrow.parquet
 
-    with pyarrow.parquet.ParquetFile(path) as file:
+    with reading(path), pyarrow.parquet.ParquetFile(path) as file:
         about = file.metadata
         check_shape(str(path), about.num_rows, about.num_columns)
         groups = map(about.row_group, range(about.num_row_groups))
@@ -107,26 +103,24 @@ def _read_parquet(path: Path) -> Table:
         return from_pandas(file.read().to_pandas(), str(path), numbered=True)
 
 
-def _read_workbook(path: Path, expected: Collection[str], name: str | None) -> Table:
-    from python_calamine import CalamineError, CalamineWorkbook
+def _read_workbook(path: Path, expected: Collection[str], wanted: str | None) -> Table:
+    from python_calamine import CalamineError
 
-    size = path.stat().st_size
-    if zipfile.is_zipfile(path):
-        with zipfile.ZipFile(path) as archive:
-            size = sum(member.file_size for member in archive.infolist())
-    check_limits(str(path), bytes=size)
-    with reading(path, CalamineError), CalamineWorkbook.from_path(path) as book:
-        names = book.sheet_names
-        if name is not None and name not in names:
-            raise unknown_choice("sheet", name, names)
-        name = name or names[0]
-        sheet = book.get_sheet_by_name(name)
-        check_shape(str(path), sheet.total_height, sheet.total_width)
-        columns = list(zip(*sheet.to_python(skip_empty_area=False), strict=True)) or [()]
-    texts = [
-        repr(cell).removesuffix(".0") if type(cell) is float else str(cell)
-        for cells in columns
-        for cell in cells
-    ]
-    source = str(path) if len(names) == 1 else f"{path} (sheet {name!r})"
-    return to_table(Sheet(stripped(pa.array(texts, pa.string())), len(columns)), source, expected)
+    from driftwise.data.workbooks import read_workbook
+
+    with reading(path, CalamineError):
+        cells, name = read_workbook(path, wanted)
+    if name is None:
+        return to_table(cells, str(path), expected)
+    table = to_table(cells, f"{path}, sheet {name!r}", expected)
+    return replace(table, notes=(f"sheet {name!r}", *table.notes))
+
+
+def _read_text(path: Path, expected: Collection[str]) -> Table:
+    from clevercsv.exceptions import Error
+
+    from driftwise.data.delimited import read_delimited
+
+    with reading(path, Error, csv.Error):
+        cells = read_delimited(_read_bytes(path), str(path))
+    return to_table(cells, str(path), expected)

@@ -12,6 +12,7 @@ from driftwise.arrays import Floats, Ints
 from driftwise.data.cells import first
 from driftwise.data.dates import date_text
 from driftwise.data.limits import check_limits
+from driftwise.data.names import identity
 from driftwise.data.options import Kind
 from driftwise.errors import DataError, InputError, unknown_choice
 
@@ -88,7 +89,7 @@ class Grid:
 def positions(assets: Sequence[str], wanted: str) -> list[int]:
     """Where the comma-separated names stand among `assets`. Letter case counts only where it must."""
     exact = {asset: at for at, asset in enumerate(assets)}
-    folded = {asset.casefold(): at for at, asset in enumerate(assets)}
+    folded = {identity(asset): at for at, asset in enumerate(assets)}
     names = (
         [wanted]
         if wanted in exact
@@ -96,7 +97,7 @@ def positions(assets: Sequence[str], wanted: str) -> list[int]:
     )
     chosen = []
     for name in filter(None, map(str.strip, names)):
-        if (at := exact.get(name, folded.get(name.casefold()))) is None:
+        if (at := exact.get(name, folded.get(identity(name)))) is None:
             raise unknown_choice("asset", name, assets)
         chosen.append(at)
     if not chosen:
@@ -116,13 +117,13 @@ def pivot(
     # A name typed in another case is the same asset, and takes its commonest spelling.
     spellings: dict[str, Counter[str]] = {}
     for name, count in zip(names, np.bincount(codes, minlength=len(names)).tolist(), strict=True):
-        spellings.setdefault(name.casefold(), Counter())[name] += count
+        spellings.setdefault(identity(name), Counter())[name] += count
     column_of = {folded: at for at, folded in enumerate(sorted(spellings))}
     assets = tuple(spellings[folded].most_common(1)[0][0] for folded in column_of)
     rows, closes = dates.factorize(sort=True)
     check_limits(source, assets=len(assets), cells=len(assets) * len(closes))
 
-    cells = rows * len(assets) + np.array([column_of[name.casefold()] for name in names], int)[codes]
+    cells = rows * len(assets) + np.array([column_of[identity(name)] for name in names], int)[codes]
     records = np.flatnonzero(~np.isnan(values))
     grid = np.full((len(closes), len(assets)), np.nan)
     grid.reshape(-1)[cells[records]] = values[records]

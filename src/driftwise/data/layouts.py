@@ -143,15 +143,20 @@ def _wide(
 
 def _groups(table: Table, columns: list[int], asset: str, options: ReadOptions) -> dict[str, dict[int, str]]:
     """Each asset's fields by column. Empty where each column is an asset."""
+    header = {at: table.names[at] for at in columns}
+    compounds = {at: pair for at, name in header.items() if (pair := split_compound(name))}
+    owners = {name for _, name in compounds.values()}
+    # "High Yield" and "Close Brothers" are assets, so one compound name among others proves nothing.
+    compound = len(owners) < len(compounds) or len(compounds) == len(columns)
     if table.subnames:
-        pairs = {at: (table.names[at], table.subnames[at]) for at in columns if table.subnames[at]}
+        pairs = {at: (header[at], table.subnames[at]) for at in columns if not roles.holds_words(table, at)}
+    elif compound and roles.are_bars([field for field, _ in compounds.values()]):
+        others = {at: ("Close", name) for at, name in header.items() if name and roles.is_asset_name(name)}
+        pairs = {at: pair for at, pair in (others | compounds).items() if not roles.holds_words(table, at)}
+    elif roles.are_bars(list(header.values())) or options.price_column:
+        pairs = {at: (name, asset) for at, name in header.items()}
     else:
-        pairs = {at: pair for at in columns if (pair := split_compound(table.names[at]))}
-        header = [table.names[at] for at in columns]
-        if roles.are_bars(header) or (options.price_column and len(pairs) < len(columns)):
-            pairs = {at: (table.names[at], asset) for at in columns}
-        elif len(pairs) < len(columns) or not roles.are_bars([field for field, _ in pairs.values()]):
-            return {}
+        return {}
     groups: dict[str, dict[int, str]] = {}
     for at, (field, name) in pairs.items():
         group = groups.setdefault(name, {})
@@ -197,10 +202,12 @@ def _are_unnamed_bars(table: Table, columns: list[int], options: ReadOptions) ->
     if len(columns) < 4 or any(roles.holds_words(table, at) for at in columns[:4]):
         return False
     bars = table.matrix(columns[:4], options.decimal)[0]
-    high, low = bars[:, 1], bars[:, 2]
-    return bool(
-        (high == bars.max(axis=1)).all() and (low == bars.min(axis=1)).all() and np.median(high - 2 * low) < 0
-    )
+    high, low, close = bars[:, 1:].T
+    if not ((high == bars.max(axis=1)).all() and (low == bars.min(axis=1)).all()):
+        return False
+    # Four assets can keep that order too, but then lie much further apart than they move.
+    narrow = len(bars) < 10 or np.mean(high - low) < 10 * np.mean(np.abs(np.diff(close)))
+    return bool(narrow and (len(bars) >= 10 or len(columns) > 4))
 
 
 def _numbers(table: Table, columns: list[int], options: ReadOptions) -> Floats:

@@ -35,9 +35,14 @@ def key(name: str) -> str:
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", name).casefold()))
 
 
+def identity(asset: str) -> str:
+    """What all the ways to type one asset's name have in common."""
+    return unicodedata.normalize("NFKC", asset).casefold().rstrip(".")
+
+
 def could_be_ticker(name: str) -> bool:
     """LOW, OPEN, DAY and COIN are traded, so a short name in capitals means nothing by itself."""
-    return name.isupper() and len(name) <= 4 and name != "DATE"
+    return name.isupper() and len(name) <= 4 and name not in ("DATE", "LAST", "VOL")
 
 
 @lru_cache(maxsize=2**15)

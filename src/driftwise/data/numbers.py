@@ -10,12 +10,12 @@ from driftwise.arrays import Bools, Floats
 from driftwise.data.cells import CURRENCIES, MISSING, BadCell, first, flags, matches
 from driftwise.data.options import Decimal, option
 
-_SPACES = " \u00a0\u202f\u2009"
+
 _PROBE = 1000
 
 
 def _pattern(mark: str, thousands: str) -> str:
-    gap = f"[{thousands}{_SPACES}'’]"
+    gap = f"[{thousands} '’]"
     whole = rf"\d+|[1-9]\d{{0,2}}({gap}\d{{2,3}})*{gap}\d{{3}}"  # groups of two are Indian
     return rf"[-+]?(({whole})([{mark}]\d*)?|[{mark}]\d+)([eE][-+]?\d+)?"
 
@@ -39,9 +39,10 @@ def parse_numbers(
             _floats(probe)  # a cast that fails is slow, so fail early
             return _floats(cells), None
 
-    missing = pc.is_in(pc.ascii_lower(cells), pa.array(MISSING))
-    bare = pc.utf8_trim(pc.if_else(missing, None, cells), CURRENCIES + _SPACES + "%")
-    bare = pc.replace_substring(bare, "−", "-")
+    bare = pc.if_else(pc.is_in(pc.ascii_lower(cells), pa.array(MISSING)), None, cells)
+    if not pc.all(pc.string_is_ascii(bare), min_count=0).as_py():  # wide digits and no-break spaces
+        bare = pc.replace_substring(pc.utf8_normalize(bare, "NFKC"), "−", "-")
+    bare = pc.utf8_trim(bare, CURRENCIES + " %")
     filled = flags(bare.is_valid())
     fits = {mark: matches(bare, pattern) for mark, pattern in _PATTERNS.items()}
     decimal = decimal or _find_decimal(bare, fits, separator)
@@ -50,9 +51,12 @@ def parse_numbers(
         other = any(fit[at] for fit in fits.values())
         cause = f"does not use a decimal {decimal}" if other else "is not a number"
         raise BadCell(at, f"{cells[at].as_py()!r} {cause}. Correct it, or leave the cell empty.")
-    digits = pc.replace_substring_regex(bare, f"[{',' if decimal == 'point' else '.'}{_SPACES}'’]", "")
+    for gap in (",", " ", "'", "’") if decimal == "point" else (".", " ", "'", "’"):
+        if pc.any(pc.match_substring(bare, gap)).as_py():
+            bare = pc.replace_substring(bare, gap, "")
     percent = flags(pc.ends_with(cells, "%"))
-    return _floats(pc.replace_substring(digits, ",", ".")), percent if percent.any() else None
+    numbers = _floats(pc.replace_substring(bare, ",", ".") if decimal == "comma" else bare)
+    return numbers, percent if percent.any() else None
 
 
 def _floats(cells: pa.ChunkedArray) -> Floats:

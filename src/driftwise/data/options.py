@@ -35,7 +35,7 @@ class ReadOptions:
     decimal
         The decimal mark in numbers such as 1,234.
     sheet
-        The sheet of a workbook, or the variable of a .mat file. The default is the first sheet.
+        The sheet of a workbook, or the variable of a .mat file. The default is the first with numbers.
     """
 
     kind: Kind | None = None

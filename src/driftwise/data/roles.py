@@ -47,7 +47,11 @@ def holds_words(table: Table, column: int) -> bool:
     if sample and sample.lower() not in MISSING and not is_word(sample):
         return False
     sampled = glance(table, column)
-    return bool(sampled) and all(map(is_word, sampled)) and not matches(cells, r"#[A-Z/0]+[!?]|\W*\d.*").any()
+    return (
+        bool(sampled)
+        and all(map(is_word, sampled))
+        and not matches(cells, r"#[A-Z/0]+[!?]|\W*\d[\d.,]*\s?\D{0,4}|\D{1,4}\d+[.,]\d[\d.,]*").any()
+    )
 
 
 def date_column(table: Table, options: ReadOptions) -> int | None:
