@@ -31,3 +31,5 @@ from .strategies.ppt import PPT as PPT
 from .strategies.sspo import SSPO as SSPO
 from .strategies.rprt import RPRT as RPRT
 from .strategies.tco import TCO as TCO
+from .strategies.ons import ONS as ONS
+from .strategies.mix import Mix as Mix

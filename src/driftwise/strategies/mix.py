@@ -1,0 +1,145 @@
+import copy
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from driftwise.arrays import Floats, Ints
+from driftwise.engine.ledger import wealth_after_fees
+from driftwise.engine.loop import conform_weights
+from driftwise.engine.orders import copy_portfolio
+from driftwise.engine.parameters import parameter
+from driftwise.engine.states import carry_over
+from driftwise.engine.strategy import Period, Strategy
+from driftwise.errors import InputError, StrategyError
+from driftwise.numerics.jit import is_compiled, kernel
+from driftwise.numerics.simplex import normalise, total, uniform
+from driftwise.strategies import as_strategy, split_outside_brackets
+from driftwise.strategies.bah import BAH
+from driftwise.strategies.olmar import OLMAR
+from driftwise.strategies.ons import ONS
+from driftwise.strategies.parts.mixture import blend, compound
+
+
+def _read_members(members: Any) -> tuple[Strategy, ...]:
+    if isinstance(members, str):
+        parts = split_outside_brackets(members, "+")
+        members = [part[1:-1] if part[0] + part[-1] == "()" else part for part in parts]
+    strategies = tuple(map(as_strategy, members if isinstance(members, Iterable) else [members]))
+    if not strategies:
+        raise InputError("mix: name at least one strategy, as in mix:of=olmar+(pamr:epsilon=0.3).")
+    for strategy in strategies:
+        if strategy.hindsight:
+            raise InputError(f"mix: {strategy.name} is chosen with hindsight, so it cannot be mixed.")
+    return strategies
+
+
+def _write_members(members: Sequence[Strategy]) -> str:
+    return "+".join(f"({each.spec})" if ":" in each.spec else each.spec for each in members)
+
+
+class Accounts(NamedTuple):
+    """What each member would own if it traded alone."""
+
+    expert_weights: Floats
+    holdings: Floats
+    log_wealths: Floats
+    silence: Ints  # zeros: on paper, halted assets trade too
+
+
+class MixState(NamedTuple):
+    weights: Floats
+    accounts: Accounts
+    members: tuple[Any, ...]  # their states
+
+
+def _empty_accounts(members: int, assets: int) -> Accounts:
+    shape = (members, assets)
+    return Accounts(np.zeros(shape), np.zeros(shape), np.zeros(members), np.zeros(assets, dtype=np.int64))
+
+
+@kernel
+def _settle(accounts: Accounts, relatives: Floats, fees: Floats) -> None:
+    """Charge each member for its last order, and let its portfolio earn and drift."""
+    compound(accounts.log_wealths, accounts.expert_weights, relatives)
+    for member in range(len(accounts.log_wealths)):
+        holdings, target = accounts.holdings[member], accounts.expert_weights[member]
+        accounts.log_wealths[member] += math.log(
+            wealth_after_fees(holdings, accounts.silence, target, 1.0, fees)
+        )
+        for i in range(len(holdings)):
+            holdings[i] = target[i] * relatives[i]
+        normalise(holdings)
+
+
+@kernel
+def _place_order(accounts: Accounts, member: int, weights: Floats) -> bool:
+    """False if the weights are no portfolio. All zeros keep what is held, or buy equal amounts if nothing is."""
+    target, holdings = accounts.expert_weights[member], accounts.holdings[member]
+    valid = copy_portfolio(weights, target)
+    if total(target) == 0.0:
+        invested = total(holdings) > 0.0
+        for i in range(len(target)):
+            target[i] = holdings[i] if invested else 1.0
+    normalise(target)
+    return valid
+
+
+class Mix(Strategy):
+    """Several strategies, averaged in proportion to the wealth that each would have made after fees."""
+
+    of: Any = parameter(
+        (BAH(), ONS(), OLMAR()),
+        "Specs joined by +, each in brackets if it has parameters.",
+        read=_read_members,
+        write=_write_members,
+    )
+    richest: int = parameter(0, "Average only this many, and any tied with the last. 0 means all.", low=0)
+
+    def init(self, assets: Sequence[str]) -> MixState:
+        members = tuple(member.init(assets) for member in self.of)
+        state = MixState(uniform(len(assets)), _empty_accounts(len(members), len(assets)), members)
+        self._gather(state)
+        return state
+
+    def step(self, state: MixState, period: Period) -> None:
+        _settle(state.accounts, period.relatives, period.fees)
+        for member, own, holdings in zip(self.of, state.members, state.accounts.holdings, strict=True):
+            shown = period._replace(holdings=holdings)
+            if not is_compiled(member.step):  # Python code may keep or change what it is shown
+                shown = Period._make(map(copy.copy, shown))
+            if member.step(own, shown) is not None:
+                raise StrategyError(f"{member.name}: step must set state.weights, and return nothing.")
+        self._gather(state)
+
+    def _gather(self, state: MixState) -> None:
+        accounts = state.accounts
+        for row, (member, own) in enumerate(zip(self.of, state.members, strict=True)):
+            conform_weights(member, own, len(state.weights))
+            if not _place_order(accounts, row, own.weights):
+                raise StrategyError(f"{member.spec} chose negative or non-finite weights in a mix.")
+        blend(accounts.log_wealths, accounts.expert_weights, self.richest, state.weights)
+
+    def resize(self, state: MixState, old: Sequence[str], new: Sequence[str]) -> MixState:
+        accounts = carry_over(state.accounts, _empty_accounts(len(self.of), len(new)), old, new)
+        members = (member.resize(own, old, new) for member, own in zip(self.of, state.members, strict=True))
+        resized = MixState(uniform(len(new)), accounts, tuple(members))
+        self._gather(resized)
+        return resized
+
+    def reserve(self, state: MixState, periods: int) -> MixState:
+        members = (member.reserve(own, periods) for member, own in zip(self.of, state.members, strict=True))
+        return state._replace(members=tuple(members))
+
+    def check_market(self, assets: Sequence[str], periods: int) -> None:
+        for member in self.of:
+            member.check_market(assets, periods)
+
+    def beliefs(self, state: MixState) -> Mapping[str, Mapping[str, float]]:
+        shares = np.empty(len(self.of))
+        blend(state.accounts.log_wealths, np.eye(len(self.of)), self.richest, shares)
+        by_spec = dict.fromkeys((member.spec for member in self.of), 0.0)
+        for member, share in zip(self.of, shares.tolist(), strict=True):
+            by_spec[member.spec] += share
+        return {"shares": by_spec}
