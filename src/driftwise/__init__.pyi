@@ -14,6 +14,7 @@ from .errors import DriftwiseError as DriftwiseError
 from .errors import InputError as InputError
 from .strategies import strategy_names as strategy_names
 from .strategies.bah import BAH as BAH
+from .strategies.bcrp import BCRP as BCRP
 from .strategies.best import Best as Best
 from .strategies.crp import CRP as CRP
 from .strategies.abo import ABO as ABO

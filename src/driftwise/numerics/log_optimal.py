@@ -1,0 +1,211 @@
+"""The log-optimal portfolio: the b on the simplex that maximises Σ log b·x over some periods' relatives x.
+
+Few assets are held at the optimum. So Newton's method runs on a shortlist, and a pass over all the assets
+either proves the answer optimal or names those to add.
+"""
+
+import numpy as np
+
+from driftwise.arrays import Floats, Ints
+from driftwise.numerics.jit import compiled, kernel, vectorised
+from driftwise.numerics.simplex import normalise
+from driftwise.numerics.simplex_qp import Face, minimise
+
+WIDEST_START = 64  # from more assets than this, it is quicker to start afresh
+NEWCOMERS = 4  # a round may add this many assets, or as many as are held
+PADDING = 32  # periods are padded with flat ones to a multiple of this, so that SIMD loops have no remainder
+GRADIENT_TOLERANCE = 1e-13
+LAST_STEP = 1e-6  # in any period's growth. Newton's method then leaves an error of about its square
+MOST_STEPS = 200
+
+
+@compiled
+def maximise_growth(relatives: Floats, rows: Ints, weights: Floats) -> None:
+    """Move the portfolio `weights` to one that is log-optimal over `relatives[rows]`.
+
+    Relatives are at least 0, and not all 0 in any row. A start that is already optimal stays where it is.
+    """
+    inverse_growth, gradient = np.empty(len(rows)), np.empty(len(weights))
+    shortlist = np.empty(len(weights), dtype=np.int64)
+    held = _list_held(weights, shortlist)
+    if not _invert_growth(relatives, rows, weights, shortlist[:held], inverse_growth):
+        held = len(weights)
+        for i in range(held):
+            weights[i], shortlist[i] = 1.0 / held, i
+        _invert_growth(relatives, rows, weights, shortlist, inverse_growth)
+    _fill_gradient(relatives, rows, inverse_growth, gradient)
+    steepest = _steepest(gradient)
+    if steepest >= 0 and (held == len(weights) or held > WIDEST_START):
+        _concentrate(relatives, rows, steepest, weights)
+        held = _list_held(weights, shortlist)
+        _invert_growth(relatives, rows, weights, shortlist[:held], inverse_growth)
+        _fill_gradient(relatives, rows, inverse_growth, gradient)
+
+    for _ in range(MOST_STEPS):
+        if _steepest(gradient) < 0:
+            return
+        size = _list_newcomers(gradient, shortlist, _list_held(weights, shortlist))
+        _optimise_shortlist(relatives, rows, shortlist[:size], inverse_growth, weights)
+        if size == len(weights):
+            return
+        _fill_gradient(relatives, rows, inverse_growth, gradient)
+        for asset in shortlist[:size]:
+            gradient[asset] = 0.0
+
+
+@kernel
+def _list_held(weights: Floats, shortlist: Ints) -> int:
+    held = 0
+    for i in range(len(weights)):
+        shortlist[held] = i
+        held += weights[i] > 0.0
+    return held
+
+
+@kernel
+def _list_newcomers(gradient: Floats, shortlist: Ints, held: int) -> int:
+    """Add the most promising assets after the `held` first. Returns the new length, and spoils `gradient`."""
+    for asset in shortlist[:held]:
+        gradient[asset] = 0.0
+    longest = held + max(held, NEWCOMERS)
+    for size in range(held, longest):
+        asset = _steepest(gradient)
+        if asset < 0:
+            return size
+        shortlist[size], gradient[asset] = asset, 0.0
+    return longest
+
+
+@kernel
+def _steepest(gradient: Floats) -> int:
+    """The asset of which more would help most, or -1 if none would."""
+    steepest = _largest(gradient)
+    return steepest if gradient[steepest] > GRADIENT_TOLERANCE else -1
+
+
+@kernel
+def _largest(values: Floats) -> int:
+    position, largest = 0, values[0]
+    for i in range(len(values)):
+        if values[i] > largest:
+            position, largest = i, values[i]
+    return position
+
+
+@kernel
+def _concentrate(relatives: Floats, rows: Ints, asset: int, weights: Floats) -> None:
+    """Hold `asset`, and for each period that would ruin it, that period's best asset."""
+    for i in range(len(weights)):
+        weights[i] = i == asset
+    for row in rows:
+        if relatives[row, asset] == 0.0:
+            weights[_largest(relatives[row])] = 1.0
+    normalise(weights)
+
+
+@kernel
+def _invert_growth(relatives: Floats, rows: Ints, weights: Floats, held: Ints, inverse: Floats) -> bool:
+    """Fill `inverse` with 1 / b·x. False if some period ruins the portfolio."""
+    survives = True
+    for k in range(len(rows)):
+        row, growth = relatives[np.uint64(rows[k])], 0.0
+        for asset in held:
+            growth += weights[np.uint64(asset)] * row[np.uint64(asset)]
+        inverse[k] = 1.0 / growth
+        survives &= growth > 0.0
+    return survives
+
+
+@kernel
+def _fill_gradient(relatives: Floats, rows: Ints, inverse: Floats, gradient: Floats) -> None:
+    """The mean of x / b·x − 1, which at the optimum is 0 for the assets held and at most 0 for the others."""
+    for i in range(len(gradient)):
+        gradient[i] = 0.0
+    whole = len(rows) - len(rows) % 4
+    for k in range(0, whole, 4):  # four rows at a time make a quarter of the writes
+        a, b, c, d = (
+            relatives[rows[k]],
+            relatives[rows[k + 1]],
+            relatives[rows[k + 2]],
+            relatives[rows[k + 3]],
+        )
+        p, q, r, s = inverse[k], inverse[k + 1], inverse[k + 2], inverse[k + 3]
+        for i in range(len(gradient)):
+            gradient[i] += (p * a[i] + q * b[i]) + (r * c[i] + s * d[i]) - 4.0
+    for k in range(whole, len(rows)):
+        a, p = relatives[rows[k]], inverse[k]
+        for i in range(len(gradient)):
+            gradient[i] += p * a[i] - 1.0
+    for i in range(len(gradient)):
+        gradient[i] /= len(rows)
+
+
+@compiled
+def _optimise_shortlist(
+    relatives: Floats, rows: Ints, assets: Ints, inverse: Floats, weights: Floats
+) -> None:
+    """Newton's method over `assets`, which include all that are held. Keeps `inverse` up to date."""
+    size, periods = len(assets), -(-len(rows) // PADDING) * PADDING
+    ratios, change = np.empty((size, periods)), np.empty(periods)  # x / b·x, and the step's effect on b·x
+    curvature, slope, target = np.empty((size, size)), np.empty(size), np.empty(size)
+    integers = np.empty(size + 1, dtype=np.int64)
+    face = Face(integers[:1], integers[1:], np.empty((size, size)), np.empty((2, size)))
+    for j in range(size):
+        for k in range(len(rows)):
+            ratios[j, k] = relatives[np.uint64(rows[k]), np.uint64(assets[j])] * inverse[k]
+        for k in range(len(rows), periods):
+            ratios[j, k] = 1.0
+
+    for _ in range(MOST_STEPS):
+        for j in range(size):
+            target[j], slope[j] = weights[assets[j]], _excess(ratios[j])
+            for i in range(j + 1):
+                curvature[i, j] = curvature[j, i] = _excess_product(ratios[i], ratios[j])
+        face.size[0] = 0
+        minimise(face, curvature, slope, target)
+        length, last = _step_towards(target, ratios, change)
+        for j in range(size):
+            weights[assets[j]] = (1.0 - length) * weights[assets[j]] + length * target[j]
+        for k in range(len(inverse)):
+            inverse[k] *= change[k]
+        if last:
+            break
+        for j in range(size):
+            for k in range(periods):
+                ratios[j, k] *= change[k]
+
+
+@kernel
+def _step_towards(target: Floats, ratios: Floats, change: Floats) -> tuple[float, bool]:
+    """How far to go, and whether this step is the last. Fills `change` with the old growths over the new."""
+    for k in range(len(change)):
+        change[k] = 0.0
+    for j in range(len(target)):
+        weight = target[j]
+        for k in range(len(change) if weight > 0.0 else 0):
+            change[k] += weight * ratios[j, k]
+    moved = halved = 0
+    for k in range(len(change)):
+        moved += abs(change[k] - 1.0) > LAST_STEP
+        halved += change[k] < 0.5
+    # A Newton step that at most halves any period's growth is sure to raise the objective.
+    length = 0.5 if halved else 1.0
+    for k in range(len(change)):
+        change[k] = 1.0 / (1.0 - length + length * change[k])
+    return length, moved == 0
+
+
+@vectorised
+def _excess(ratios: Floats) -> float:
+    total = 0.0
+    for k in range(len(ratios)):
+        total += ratios[k] - 1.0
+    return total
+
+
+@vectorised
+def _excess_product(first: Floats, second: Floats) -> float:
+    total = 0.0
+    for k in range(len(first)):
+        total += (first[k] - 1.0) * (second[k] - 1.0)
+    return total
