@@ -34,3 +34,4 @@ from .strategies.rprt import RPRT as RPRT
 from .strategies.tco import TCO as TCO
 from .strategies.ons import ONS as ONS
 from .strategies.mix import Mix as Mix
+from .strategies.gp_kelly import GPKelly as GPKelly
