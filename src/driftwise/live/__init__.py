@@ -1,0 +1,1 @@
+"""Daily use: saved state, tomorrow's weights and orders."""

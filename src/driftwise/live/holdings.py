@@ -1,0 +1,81 @@
+"""Reading what a user holds, and at what prices."""
+
+import math
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from driftwise.data import names
+from driftwise.data.files import read_table
+from driftwise.data.frames import from_pandas
+from driftwise.data.table import Table
+from driftwise.engine.rules import CASH
+from driftwise.errors import DataError, InputError, unknown_choice
+from driftwise.live.matching import known_names
+
+_ASSET = ("asset", *names.TICKER, *names.ASSET)
+_SHARES = ("shares", "quantity", "qty", "units", "position")
+_PRICE = ("price", "lastprice", "currentprice", "marketprice", "last", "close")
+
+
+class Holdings(NamedTuple):
+    shares: dict[str, float]
+    prices: dict[str, float]  # those that the user gave
+    cash: float
+
+
+def read_holdings(
+    holdings: Any, cash: float | None, prices: Any, assets: Sequence[str], decimal: Any
+) -> Holdings:
+    shares: dict[str, float] = {}
+    quotes: dict[str, float] = {}
+    known = list(dict.fromkeys([*assets, CASH]))
+    if holdings is not None:
+        table = _table(holdings, "The holdings", _SHARES)
+        shares = _amounts(table, table.require(*_SHARES), known, decimal, strict=True)
+        if (column := table.find(*_PRICE)) is not None:
+            quotes = _amounts(table, column, known, decimal, strict=False)
+    if prices is not None:
+        table = _table(prices, "The prices", _PRICE)
+        quotes |= _amounts(table, table.require(*_PRICE), known, decimal, strict=False)
+    if CASH in shares and CASH not in assets:
+        if cash is not None:
+            raise InputError(f"The cash is given twice, as an option and in the row {CASH}. Leave one out.")
+        cash = shares.pop(CASH)
+    return Holdings(shares, quotes, cash or 0.0)
+
+
+def _table(source: Any, title: str, aliases: Sequence[str]) -> Table:
+    if isinstance(source, str | os.PathLike):
+        return read_table(source, expected=[*_ASSET, *aliases])
+    if isinstance(source, Mapping | pd.Series):
+        source = pd.DataFrame(list(source.items()), columns=["asset", aliases[0]])
+    if not isinstance(source, pd.DataFrame):
+        raise InputError(f"{title} must be a file, a DataFrame, or numbers by asset; got {source!r}.")
+    return from_pandas(source, title)
+
+
+def _amounts(table: Table, column: int, known: Sequence[str], decimal: Any, strict: bool) -> dict[str, float]:
+    """A column by asset. Shares are `strict`: all must be there and known. Prices may be empty or spare."""
+    unnamed = table.find(*_ASSET) is None and not table.names[0]  # a frame's index
+    asset_column = 0 if unnamed else table.require(*_ASSET)
+    given, values = table.text(asset_column), table.numbers(column, decimal).tolist()
+    assets, amounts = set(known), {}
+    for row, (asset, value) in enumerate(zip(known_names(given, known), values, strict=True)):
+        if asset not in assets:
+            if strict and value != 0 and not (math.isnan(value) and names.key(asset).startswith("total")):
+                raise DataError(
+                    f"{table.error(row, asset_column, str(unknown_choice('asset', asset, known)))} "
+                    "Leave out what the account does not manage."
+                )
+        elif asset in amounts:
+            raise table.error(row, asset_column, f"{asset} is listed twice. Give it one row.")
+        elif strict and not value >= 0:
+            raise table.error(row, column, f"the holding of {asset} must be a number, 0 or more.")
+        elif not strict and value <= 0:
+            raise table.error(row, column, f"the price of {asset} must be above 0, or empty.")
+        elif not math.isnan(value):
+            amounts[asset] = value
+    return amounts

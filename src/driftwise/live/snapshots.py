@@ -1,0 +1,58 @@
+"""A trader as bytes. A snapshot only saves time: where none fits, the history is run again."""
+
+import json
+import zlib
+from collections.abc import Sequence
+from functools import cache
+from importlib.metadata import version
+
+from driftwise.engine.rules import Rules
+from driftwise.engine.strategy import Strategy
+from driftwise.engine.trader import Trader
+from driftwise.live.packing import Packer, Unpackable, pack, unpack
+
+
+@cache
+def release() -> str:
+    return version("driftwise")
+
+
+class Snapshots:
+    """Packs the traders of one account, and unpacks those that today's code could have made.
+
+    Compiled code checks no bounds, and another release may mean something else by the same arrays. So a
+    snapshot fits only the release that made it, and only while `init` gives the same layout.
+    """
+
+    def __init__(self, strategy: Strategy, rules: Rules) -> None:
+        self.strategy, self.rules = strategy, rules
+        self._classes: dict[str, type] = {}
+        self._layouts: dict[tuple[str, ...], int] = {}
+
+    def pack(self, trader: Trader) -> bytes:
+        """Raises Unpackable if the state holds what cannot be saved."""
+        label = json.dumps([release(), trader.assets, self._layout(trader.assets)])
+        carried = {
+            key: each for key, each in vars(trader).items() if key not in ("strategy", "rules", "assets")
+        }
+        return label.encode() + b"\n" + pack(carried)
+
+    def unpack(self, packed: bytes) -> Trader | None:
+        label, _, carried = packed.partition(b"\n")
+        made_by, assets, layout = json.loads(label)
+        try:
+            if made_by != release() or layout != self._layout(assets):
+                return None
+            return Trader(self.strategy, self.rules, tuple(assets), **unpack(carried, self._classes))
+        except Unpackable:
+            return None
+
+    def _layout(self, assets: Sequence[str]) -> int:
+        """A checksum of a fresh state's classes, fields, scalars, and arrays' types and shapes."""
+        listed = tuple(assets)
+        if listed not in self._layouts:
+            packer = Packer()
+            described = [packer.describe(self.strategy.init(listed)), list(Trader.__dataclass_fields__)]
+            self._layouts[listed] = zlib.crc32(json.dumps(described).encode())
+            self._classes |= packer.classes
+        return self._layouts[listed]
