@@ -22,6 +22,11 @@ from .strategies.anticor2 import Anticor2 as Anticor2
 from .strategies.bah import BAH as BAH
 from .strategies.bcrp import BCRP as BCRP
 from .strategies.best import Best as Best
+from .strategies.bk import BK as BK
+from .strategies.bnn import BNN as BNN
+from .strategies.corn import CORN as CORN
+from .strategies.corn_k import CORNK as CORNK
+from .strategies.corn_u import CORNU as CORNU
 from .strategies.crp import CRP as CRP
 from .strategies.cwmr import CWMR as CWMR
 from .strategies.eg import EG as EG

@@ -23,7 +23,7 @@ MOST_STEPS = 200
 def maximise_growth(relatives: Floats, rows: Ints, weights: Floats) -> None:
     """Move the portfolio `weights` to one that is log-optimal over `relatives[rows]`.
 
-    Relatives are at least 0, and not all 0 in any row. A start that is already optimal stays where it is.
+    Relatives are at least 0, and not all 0 in any row. Assets that moved alike in every row get equal weights.
     """
     inverse_growth, gradient = np.empty(len(rows)), np.empty(len(weights))
     shortlist = np.empty(len(weights), dtype=np.int64)
@@ -43,14 +43,38 @@ def maximise_growth(relatives: Floats, rows: Ints, weights: Floats) -> None:
 
     for _ in range(MOST_STEPS):
         if _steepest(gradient) < 0:
-            return
+            break
         size = _list_newcomers(gradient, shortlist, _list_held(weights, shortlist))
         _optimise_shortlist(relatives, rows, shortlist[:size], inverse_growth, weights)
         if size == len(weights):
-            return
+            break
         _fill_gradient(relatives, rows, inverse_growth, gradient)
         for asset in shortlist[:size]:
             gradient[asset] = 0.0
+    _share_among_twins(relatives, rows, weights, shortlist)
+
+
+@kernel
+def _share_among_twins(relatives: Floats, rows: Ints, weights: Floats, leaders: Ints) -> None:
+    """Settle the commonest tie between optima, which the start or the order of the assets would otherwise decide."""
+    for i in range(len(weights)):
+        leaders[i] = -1
+    for leader in range(len(weights)):
+        if weights[leader] == 0.0 or leaders[leader] >= 0:
+            continue
+        leaders[leader], twins, total = leader, 1, weights[leader]
+        for i in range(len(weights)):
+            alike = 0
+            while (
+                i != leader
+                and alike < len(rows)
+                and relatives[rows[alike], i] == relatives[rows[alike], leader]
+            ):
+                alike += 1
+            if i != leader and alike == len(rows):
+                leaders[i], twins, total = leader, twins + 1, total + weights[i]
+        for i in range(len(weights) if twins > 1 else 0):
+            weights[i] = total / twins if leaders[i] == leader else weights[i]
 
 
 @kernel
