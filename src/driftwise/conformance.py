@@ -28,12 +28,18 @@ def check_strategy(strategy: str | Strategy, periods: int = 120) -> None:
     """
     chosen = as_strategy(strategy)
     for name, moves in _markets(periods).items():
-        market = _market(moves, name)
         for rules in RULES:
-            whole = Result.run(chosen, market, rules)
-            for check in (_check_repeats, _check_ignores_the_future, _check_simplex, _check_blocks):
-                if fault := check(whole):
-                    raise StrategyError(f"{chosen.spec} fails on a market with {name}: {fault}.")
+            if fault := _first_fault(chosen, _market(moves, name), rules):
+                raise StrategyError(f"{chosen.spec} fails on a market with {name}: {fault}")
+
+
+def _first_fault(strategy: Strategy, market: Market, rules: Rules) -> str | None:
+    try:
+        whole = Result.run(strategy, market, rules)
+        checks = (_check_repeats, _check_ignores_the_future, _check_simplex, _check_blocks)
+        return next((f"{fault}." for check in checks if (fault := check(whole))), None)
+    except StrategyError as error:
+        return str(error)
 
 
 def _markets(periods: int) -> dict[str, Floats]:

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cache
-from numbers import Real
 from typing import Any, get_type_hints
 
 from driftwise.errors import InputError
@@ -52,8 +51,10 @@ class Parameter:
     def _typed(self, value: Any) -> Any:
         if self.kind is bool:
             return _BOOLEANS[str(value).lower()]
-        if self.kind is int and isinstance(value, Real) and int(float(value)) != float(value):
-            raise ValueError
+        if self.kind is int and not str(value).isdecimal():  # such as 5.0 or 1e4
+            value = float(value)
+            if not value.is_integer():
+                raise ValueError
         if self.kind is str and self.choices:
             return str(value).lower()
         return self.kind(value) if self.kind in (int, float, str) else value
@@ -87,3 +88,9 @@ def parameters_of(owner: type) -> Mapping[str, Parameter]:
         each.name: replace(each.metadata.get("parameter", Parameter(each.default)), kind=kinds[each.name])
         for each in fields(owner)
     }
+
+
+def check_parameters(owner: object, prefix: str = "") -> None:
+    """Replace each field of a dataclass, frozen or not, with its checked value."""
+    for key, declared in parameters_of(type(owner)).items():
+        object.__setattr__(owner, key, declared.checked(getattr(owner, key), prefix + key))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from driftwise.engine.parameters import Parameter, parameter, parameters_of
+from driftwise.engine.parameters import Parameter, check_parameters, parameter
 from driftwise.errors import InputError, unknown_choice
 
 CASH = "CASH"
@@ -73,8 +73,7 @@ class Rules:
         if hasattr(self.fee, "keys"):  # fees by asset; any that is not named pays the highest
             object.__setattr__(self, "asset_fees", _read_asset_fees(self.fee))
             object.__setattr__(self, "fee", max(self.named_fees.values(), default=0.0))
-        for key, declared in parameters_of(Rules).items():
-            object.__setattr__(self, key, declared.checked(getattr(self, key), key))
+        check_parameters(self)
         object.__setattr__(self, "cash", self.cash or self.interest != 0)
 
     @property

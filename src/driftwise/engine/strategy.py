@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self, dataclass_transform
 
 from driftwise.arrays import Bools, Floats
-from driftwise.engine.parameters import parameters_of
+from driftwise.engine.parameters import check_parameters, parameters_of
 from driftwise.engine.states import carry_over
 from driftwise.errors import unknown_choice
 
@@ -27,12 +27,12 @@ class Period(NamedTuple):
     """The closes that pass before today's weights are traded."""
 
 
-@dataclass_transform(kw_only_default=True, frozen_default=True)
+@dataclass_transform(frozen_default=True)
 class _Declared:
     """Makes each subclass a frozen dataclass."""
 
     def __init_subclass__(cls) -> None:
-        dataclass(frozen=True, kw_only=True)(cls)
+        dataclass(frozen=True)(cls)
 
 
 class Strategy(_Declared):
@@ -52,15 +52,14 @@ class Strategy(_Declared):
         if "name" not in vars(cls):
             cls.name = cls.__name__.lower()
 
-    def __new__(cls, **values: Any) -> Self:
+    def __new__(cls, *_: Any, **values: Any) -> Self:
         declared = parameters_of(cls)
         for key in values.keys() - declared.keys():
             raise unknown_choice(f"{cls.name} parameter", key, declared)
         return super().__new__(cls)
 
     def __post_init__(self) -> None:
-        for key, declared in parameters_of(type(self)).items():
-            object.__setattr__(self, key, declared.checked(getattr(self, key), f"{self.name}: {key}"))
+        check_parameters(self, f"{self.name}: ")
 
     @property
     def spec(self) -> str:

@@ -43,11 +43,11 @@ def as_strategy(spec: str | Strategy) -> Strategy:
     values: dict[str, str] = {}
     for setting in split_outside_brackets(settings, ","):
         key, equals, value = (part.strip() for part in setting.partition("="))
-        if not equals or key in values:
+        if not equals or key.lower() in values:
             raise InputError(
                 f"Cannot read {setting!r} in {spec!r}. Write name:key=value,key=value, each key once."
             )
-        values[key] = value
+        values[key.lower()] = value
     return chosen(**values)
 
 

@@ -1,0 +1,91 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import driftwise as dw
+from driftwise.errors import StrategyError
+from driftwise.strategies import all_names
+
+VARIANTS = ["abo:first=mixed,noise=false,response=gross,incumbent=observation,nu=3"]
+
+
+@pytest.mark.parametrize("spec", [*dw.strategy_names(), *VARIANTS])
+def test_every_strategy_conforms(spec):
+    dw.check_strategy(spec)
+
+
+@pytest.mark.parametrize("name", all_names())
+def test_every_strategy_holds_a_lone_asset_and_survives_a_total_loss(name):
+    alone = dw.backtest(name, pd.DataFrame({"A": [100.0, 90.0]}))
+    assert alone.weights["A"].tolist() == [1]
+    assert alone.wealth == pytest.approx(0.9)
+    failing = dw.backtest(name, pd.DataFrame({"A": [100.0, 100.0, 0.0], "B": [100.0] * 3}))
+    assert np.isfinite([failing.wealth, *failing.weights.to_numpy().ravel(), *failing.next_weights]).all()
+
+
+def test_hindsight_is_not_online():
+    assert set(all_names()) - set(dw.strategy_names()) == {"best", "bcrp"}
+
+
+class Equal(dw.Strategy):
+    def init(self, assets):
+        return dw.State(weights=np.full(len(assets), 1 / len(assets)))
+
+    def step(self, state, period):
+        pass
+
+
+class Unseeded(Equal):
+    def step(self, state, period):
+        state.weights = np.random.default_rng().dirichlet(np.ones(len(state.weights)))
+
+
+class Unscaled(Equal):
+    def step(self, state, period):
+        state.weights = period.relatives
+
+
+class DividesByTheSpread(Equal):
+    def step(self, state, period):
+        with np.errstate(invalid="ignore"):
+            lead = period.relatives - period.relatives.min()
+            state.weights = lead / lead.sum()
+
+
+class Returns(Equal):
+    def step(self, state, period):
+        return state.weights
+
+
+class TooShort(Equal):
+    def step(self, state, period):
+        state.weights = [1.0]
+
+
+class KeepsAView(Equal):
+    """Its weights are a view of another array, which a saved copy of the state would part from."""
+
+    def init(self, assets):
+        store = np.full((2, len(assets)), 1 / len(assets))
+        return dw.State(weights=store[0], store=store, view=store[1])
+
+    def step(self, state, period):
+        state.view[:] = period.relatives / period.relatives.sum()
+        state.weights = state.store[1]
+
+
+@pytest.mark.parametrize(
+    ("faulty", "message"),
+    [
+        ("best", "looks ahead"),
+        (Unseeded(), "second run"),
+        (Unscaled(), "not on the simplex"),
+        (DividesByTheSpread(), "flat days.*non-finite"),
+        (Returns(), "return nothing"),
+        (TooShort(), "one number for each of 5 assets"),
+        (KeepsAView(), "resuming"),
+    ],
+)
+def test_each_check_can_fail(faulty, message):
+    with pytest.raises(StrategyError, match=message):
+        dw.check_strategy(faulty)
