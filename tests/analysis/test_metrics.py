@@ -134,7 +134,7 @@ def test_a_total_loss():
 
 
 def test_wealth_that_overflows_keeps_its_other_figures():
-    prices = pd.DataFrame({"A": [1, 100] * 300, "B": [100, 1] * 300})
+    prices = pd.DataFrame({"A": [1, 100] * 300 + [1], "B": [100, 1] * 300 + [100]})
     summary = dw.backtest("crp", prices).summary()
     assert summary["wealth"] == math.inf
     assert summary["max_drawdown"] == 0

@@ -7,7 +7,6 @@ import numpy as np
 
 from driftwise.arrays import Floats
 from driftwise.backtesting.break_even import break_even_fee
-from driftwise.strategies import all_names
 
 if TYPE_CHECKING:
     from driftwise.backtesting.result import Result
@@ -42,7 +41,7 @@ def summarise(result: "Result") -> dict[str, float]:
         drawdown,
         record.turnover.sum() / periods,
         break_even_fee(result),
-        result.benchmark("bcrp").log_wealth - result.log_wealth if "bcrp" in all_names() else math.nan,
+        result.benchmark("bcrp").log_wealth - result.log_wealth,
         *(alpha * year, beta, alpha_t, alpha_p),
     )
     return dict(zip(METRICS, map(float, figures), strict=True))

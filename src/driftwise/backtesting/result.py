@@ -200,9 +200,14 @@ class Result(Plottable):
         """`bah` under the same rules: the benchmark for alpha, beta and the break-even fee."""
         return self.benchmark("bah")
 
+    @cached_property
+    def figures(self) -> Mapping[str, float]:
+        """The headline figures, as plain numbers."""
+        return metrics.summarise(self)
+
     def summary(self) -> pd.Series:
         """The headline figures."""
-        return pd.Series(metrics.summarise(self), name=self.strategy.label)
+        return pd.Series(dict(self.figures), name=self.strategy.label)
 
 
 def _filled(moves: Floats) -> Floats:

@@ -1,0 +1,1 @@
+"""Whether a result is real: significance, sensitivity and sweeps."""

@@ -1,0 +1,68 @@
+"""Two measures of how much of a winner's showing comes from having tried many things."""
+
+import math
+from statistics import NormalDist
+
+import numpy as np
+
+from driftwise.arrays import Floats, Ints
+from driftwise.backtesting.metrics import ROUNDING
+
+_NORMAL = NormalDist()
+_CELLS_A_PASS = 1_000_000
+
+
+@np.errstate(all="ignore")
+def deflated_sharpe(returns: Floats) -> Floats:
+    """For each column, the confidence that its Sharpe ratio beats the best that as many idle trials would show.
+
+    After Bailey and López de Prado (2014). With one column it is the probabilistic Sharpe ratio against 0.
+    """
+    rows, trials = returns.shape
+    centred = returns - returns.mean(axis=0)
+    squares = np.square(centred)
+    variance = squares.mean(axis=0)
+    variance[variance < ROUNDING**2] = np.nan
+    sharpe = returns.mean(axis=0) / np.sqrt(variance * rows / (rows - 1))
+    skewness = (squares * centred).mean(axis=0) / variance**1.5
+    kurtosis = np.square(squares).mean(axis=0) / variance**2
+    known = sharpe[np.isfinite(sharpe)]
+    hurdle = known.std(ddof=1) * expected_maximum(trials) if len(known) > 1 else 0.0
+    error = np.sqrt((1 - skewness * sharpe + (kurtosis - 1) / 4 * sharpe**2) / (rows - 1))
+    return np.array([_NORMAL.cdf(score) for score in (sharpe - hurdle) / error])
+
+
+def expected_maximum(trials: int) -> float:
+    """Roughly the mean of the largest of several standard normal draws."""
+    near, far = (_NORMAL.inv_cdf(1 - 1 / count) for count in (trials, trials * math.e))
+    return (1 - np.euler_gamma) * near + np.euler_gamma * far
+
+
+def overfitting_probability(log_growth: Floats, parts: int = 16) -> float:
+    """How often the column that grows most in half of the `parts` is below the median in the other half.
+
+    Combinatorially symmetric cross-validation (Bailey, Borwein, López de Prado and Zhu, 2017), over every
+    choice of half. A winner that lands on the median counts as half.
+    """
+    rows, trials = log_growth.shape
+    if trials < 2 or rows < parts:
+        return math.nan
+    # Ruin stays the worst outcome without making NaN of 0 × ∞. Rounding lets equal columns tie.
+    sums = np.add.reduceat(log_growth, edges(rows, parts)[:-1]).clip(-1e4, 1e4)
+    sums = np.round(sums * 2.0**32)
+    choices = np.arange(2**parts)
+    halves = ((choices[np.bitwise_count(choices) == parts // 2, None] >> np.arange(parts)) & 1).astype(float)
+    whole, failures, step = sums.sum(axis=0), 0.0, 1 + _CELLS_A_PASS // trials
+    for first in range(0, len(halves), step):
+        inside = halves[first : first + step] @ sums
+        outside = whole - inside
+        winner = np.take_along_axis(outside, inside.argmax(axis=1)[:, None], axis=1)
+        net_above = np.count_nonzero(outside > winner, axis=1) - np.count_nonzero(outside < winner, axis=1)
+        failures += (np.sign(net_above) + 1).sum() / 2
+    return float(failures / len(halves))
+
+
+def edges(rows: int, parts: int) -> Ints:
+    """The bounds of `parts` runs of rows, as equal as can be, or of single rows if there are too few."""
+    parts = min(parts, rows)
+    return np.arange(parts + 1) * rows // parts

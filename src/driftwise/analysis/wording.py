@@ -1,0 +1,47 @@
+"""The plain-words sentences of which verdicts are made."""
+
+import math
+
+from driftwise.analysis.bootstrap import FEWEST_PERIODS
+
+
+def on_luck(p_value: float, significance: float, tried: int, what: str) -> str:
+    """Whether a lead could be luck, when it is the best of `tried` strategies or settings (`what`)."""
+    if math.isnan(p_value):
+        return f"Whether the lead is luck cannot be tested on fewer than {FEWEST_PERIODS} periods."
+    allowance = f", allowing for the {tried:,} {what} tried" if tried > 1 else ""
+    p = "p < 0.001" if p_value < 0.001 else f"p = {p_value:.{3 if p_value < 0.1 else 2}f}"
+    if p_value <= significance:
+        return f"The lead is unlikely to be luck ({p}{allowance})."
+    return f"The lead could be luck ({p}{allowance})."
+
+
+def on_fee(break_even: float, ahead: bool) -> str:
+    """What fees do to a lead, or whether they are what prevents one."""
+    if math.isnan(break_even):
+        return ""
+    if not ahead:
+        return f"It would lead only at a fee below {fee_text(break_even)}." if 0 < break_even < 1 else ""
+    if break_even == math.inf:
+        return "No fee removes it, since it trades no more than buy-and-hold."
+    if break_even == 0:
+        return "It comes only from paying less in fees."
+    return f"It vanishes at a fee of {fee_text(break_even)}."
+
+
+def fee_text(fee: float) -> str:
+    return f"{fee * 1e4:.3g} bps" if fee < 0.0995 else f"{fee:.0%}"
+
+
+def wealth_pair(ours: float, theirs: float) -> tuple[str, str]:
+    """Two figures, with enough digits to tell them apart."""
+    digits = next((count for count in range(3, 7) if f"{ours:.{count}g}" != f"{theirs:.{count}g}"), 3)
+    first, second = (
+        f"{wealth:,.0f}" if 10**digits - 0.5 <= wealth < 1e6 else f"{wealth:.{digits}g}"
+        for wealth in (ours, theirs)
+    )
+    return first, second
+
+
+def paragraph(*sentences: str) -> str:
+    return " ".join(filter(None, sentences))
