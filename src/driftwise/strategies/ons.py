@@ -13,20 +13,31 @@ from driftwise.arrays import Floats
 from driftwise.engine.parameters import parameter
 from driftwise.engine.strategy import Period, Strategy
 from driftwise.numerics.jit import kernel
-from driftwise.numerics.simplex import dot, uniform
+from driftwise.numerics.simplex import dot, project, uniform
 from driftwise.numerics.simplex_qp import Face, add_outer, empty_face, minimise
 from driftwise.strategies.parts.limits import check_size
+from driftwise.strategies.parts.steps import dispersion
 
 
 class OnsState(NamedTuple):
     weights: Floats
-    newton_weights: Floats  # before the uniform portfolio is mixed in
+    point: Floats  # the projection, before the uniform portfolio is mixed in
     curvature: Floats
     linear: Floats
     face: Face
     excess: Floats  # scratch
     gain: float
     eta: float
+
+
+@kernel
+def _solve_afresh(state: OnsState) -> None:
+    """Start from the answer for no curvature. It holds few assets, and each one held costs the solver dearly."""
+    for i in range(len(state.point)):
+        state.point[i] = state.linear[i]
+    project(state.point)
+    state.face.size[0] = 0
+    minimise(state.face, state.curvature, state.linear, state.point)
 
 
 class ONS(Strategy):
@@ -44,7 +55,9 @@ class ONS(Strategy):
     @staticmethod
     @kernel
     def step(state: OnsState, period: Period) -> None:
-        weights, excess = state.weights, state.excess
+        weights, point, excess = state.weights, state.point, state.excess
+        if dispersion(period.relatives)[1] == 0.0:
+            return
         growth = dot(weights, period.relatives)
         for i in range(len(weights)):
             excess[i] = period.relatives[i] / growth - 1.0
@@ -54,11 +67,10 @@ class ONS(Strategy):
             for j in range(len(weights)):
                 row[j] += scale * excess[j]
         add_outer(state.face, excess)
-        if not minimise(state.face, state.curvature, state.linear, state.newton_weights):
-            state.face.size[0] = 0  # a huge move has spoilt the updated factor
-            minimise(state.face, state.curvature, state.linear, state.newton_weights)
+        if state.face.size[0] == 0 or not minimise(state.face, state.curvature, state.linear, point):
+            _solve_afresh(state)
         for i in range(len(weights)):
-            weights[i] = (1.0 - state.eta) * state.newton_weights[i] + state.eta / len(weights)
+            weights[i] = (1.0 - state.eta) * point[i] + state.eta / len(weights)
 
     def resize(self, state: OnsState, old: Sequence[str], new: Sequence[str]) -> OnsState:
         resized: OnsState = super().resize(state._replace(face=empty_face(0)), old, new)

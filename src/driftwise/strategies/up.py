@@ -1,88 +1,122 @@
-import hashlib
+"""Independent exponential draws over their total are uniform on the simplex.
+
+Every asset reads the same shuffled quantiles of that distribution, each from a start of its own. That makes a
+Latin hypercube, which errs less than plain sampling, and which fits in the cache for any number of assets.
+"""
+
+import zlib
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from driftwise.arrays import Floats
+from driftwise.arrays import Floats, Ints
 from driftwise.engine.parameters import parameter
 from driftwise.engine.strategy import Period, Strategy
-from driftwise.numerics.jit import kernel
+from driftwise.numerics.jit import kernel, vectorised
 from driftwise.numerics.simplex import dot, normalise, uniform
 from driftwise.strategies.parts.limits import check_size
-
-BLOCK = 256  # samples that are read twice while they are in the cache
 
 
 class UpState(NamedTuple):
     weights: Floats
-    draws: Floats  # blocks by assets by samples. A sample's portfolio is its draws over their total
-    totals: Floats  # blocks by samples
-    wealths: Floats  # blocks by samples, but for a common factor. 0 where the last block is padded
-    scratch: Floats
+    draws: Floats  # twice over, so that no asset's stretch has to wrap round
+    starts: Ints  # by asset
+    inverse_totals: Floats  # by sample
+    wealths: Floats  # by sample, but for a common factor
+    scratch: Floats  # by sample
+
+
+@kernel
+def _sum_over_assets(draws: Floats, starts: Ints, factors: Floats, sums: Floats) -> None:
+    """Four assets at a time, here and below, since reading memory costs more than the arithmetic."""
+    for k in range(len(sums)):
+        sums[k] = 0.0
+    for i in range(0, len(starts) - 3, 4):
+        a, b, c, d = (
+            draws[starts[i] :],
+            draws[starts[i + 1] :],
+            draws[starts[i + 2] :],
+            draws[starts[i + 3] :],
+        )
+        p, q, r, s = factors[i], factors[i + 1], factors[i + 2], factors[i + 3]
+        for k in range(len(sums)):
+            sums[k] += (p * a[k] + q * b[k]) + (r * c[k] + s * d[k])
+    for i in range(len(starts) // 4 * 4, len(starts)):
+        a, p = draws[starts[i] :], factors[i]
+        for k in range(len(sums)):
+            sums[k] += p * a[k]
+
+
+@vectorised
+def _sum_over_samples(draws: Floats, starts: Ints, factors: Floats, sums: Floats) -> None:
+    for i in range(0, len(starts) - 3, 4):
+        a, b, c, d = (
+            draws[starts[i] :],
+            draws[starts[i + 1] :],
+            draws[starts[i + 2] :],
+            draws[starts[i + 3] :],
+        )
+        p = q = r = s = 0.0
+        for k in range(len(factors)):
+            p += factors[k] * a[k]
+            q += factors[k] * b[k]
+            r += factors[k] * c[k]
+            s += factors[k] * d[k]
+        sums[i], sums[i + 1], sums[i + 2], sums[i + 3] = p, q, r, s
+    for i in range(len(starts) // 4 * 4, len(starts)):
+        sums[i] = dot(factors, draws[starts[i] :])
 
 
 class UP(Strategy):
     """Universal portfolio: the average of all constant portfolios, weighted by their wealth (Cover)."""
 
-    samples: int = parameter(10_000, "How many constant portfolios stand for all.", low=1)
+    samples: int = parameter(10_000, "How many constant portfolios stand for all.", low=1, high=10**7)
     seed: int = parameter(0, "The seed of that sample.", low=0)
 
     def init(self, assets: Sequence[str]) -> UpState:
-        draws = self._draws(assets)
-        totals = draws.sum(axis=1)
-        wealths = (np.arange(totals.size) < self.samples).astype(np.float64).reshape(totals.shape)
-        return UpState(uniform(len(assets)), draws, totals, wealths, np.zeros(BLOCK))
+        quantiles = -np.log((np.arange(self.samples) + 0.5) / self.samples)
+        draws = np.tile(np.random.default_rng(self.seed).permutation(quantiles), 2)
+        return self._sampled(draws, {}, assets, np.ones(self.samples))
 
     @staticmethod
     @kernel
     def step(state: UpState, period: Period) -> None:
-        weights, relatives, growths = state.weights, period.relatives, state.scratch
+        wealths, inverse_totals, scratch = state.wealths, state.inverse_totals, state.scratch
         # Dividing by the growth of the average keeps the wealths' sum steady, with no logarithm a sample.
-        scale = 1.0 / dot(weights, relatives)
-        for i in range(len(weights)):
-            weights[i] = 0.0
-        for block in range(len(state.draws)):
-            draws, totals, wealths = state.draws[block], state.totals[block], state.wealths[block]
-            for k in range(BLOCK):
-                growths[k] = 0.0
-            for i in range(len(weights)):
-                row, relative = draws[i], scale * relatives[i]
-                for k in range(BLOCK):
-                    growths[k] += relative * row[k]
-            for k in range(BLOCK):
-                inverse = 1.0 / totals[k]
-                wealths[k] *= growths[k] * inverse
-                growths[k] = wealths[k] * inverse
-            for i in range(len(weights)):
-                weights[i] += dot(draws[i], growths)
-        normalise(weights)
+        scale = 1.0 / dot(state.weights, period.relatives)
+        _sum_over_assets(state.draws, state.starts, period.relatives, scratch)
+        for k in range(len(wealths)):
+            wealths[k] *= scale * scratch[k] * inverse_totals[k]
+            scratch[k] = wealths[k] * inverse_totals[k]
+        _sum_over_samples(state.draws, state.starts, scratch, state.weights)
+        normalise(state.weights)
 
     def resize(self, state: UpState, old: Sequence[str], new: Sequence[str]) -> UpState:
         """Each sample keeps its wealth, and the draws of the assets that stay."""
-        if len(new) > len(old):
-            draws = np.concatenate([state.draws, self._draws(new[len(old) :])], axis=1)
-        else:
-            draws = state.draws.compress(np.isin(old, new), axis=1)
-        totals = draws.sum(axis=1)
-        weights = np.einsum("bis,bs->i", draws, state.wealths / totals)
-        return state._replace(weights=weights / weights.sum(), draws=draws, totals=totals)
+        starts = dict(zip(old, state.starts.tolist(), strict=True))
+        resized = self._sampled(state.draws, starts, new, state.wealths)
+        _sum_over_samples(
+            resized.draws, resized.starts, resized.wealths * resized.inverse_totals, resized.weights
+        )
+        normalise(resized.weights)
+        return resized
 
     def check_market(self, assets: Sequence[str], periods: int) -> None:
-        entries = self.samples * (len(assets) + 4)
-        seconds, advice = 3e-10 * entries * periods, "Use fewer samples."
-        check_size(self.name, len(assets), periods, memory=8 * entries, seconds=seconds, advice=advice)
+        seconds, advice = 1e-10 * self.samples * (len(assets) + 4) * periods, "Use fewer samples."
+        check_size(self.name, len(assets), periods, memory=40 * self.samples, seconds=seconds, advice=advice)
 
-    def _draws(self, assets: Sequence[str]) -> Floats:
-        """A Latin hypercube of exponentials, which is uniform on the simplex once divided by its totals.
-
-        Each asset's order is seeded by its name, so that the order of the columns does not matter.
-        """
-        quantiles = -np.log((np.arange(self.samples) + 0.5) / self.samples)
-        blocks = -(-self.samples // BLOCK)
-        draws, padded = np.empty((blocks, len(assets), BLOCK)), np.ones(blocks * BLOCK)
-        for i, asset in enumerate(assets):
-            key = int.from_bytes(hashlib.sha256(asset.encode()).digest()[:8])
-            padded[: self.samples] = np.random.default_rng([self.seed, key]).permutation(quantiles)
-            draws[:, i] = padded.reshape(blocks, BLOCK)
-        return draws
+    def _sampled(
+        self, draws: Floats, known: dict[str, int], assets: Sequence[str], wealths: Floats
+    ) -> UpState:
+        """A new asset's start comes from its name, so that the order of the columns does not matter."""
+        taken = set(known.values())
+        for asset in sorted(set(assets) - known.keys()):
+            start = zlib.crc32(asset.encode()) % self.samples
+            while start in taken and len(taken) < self.samples:
+                start = (start + 1) % self.samples
+            known[asset] = start
+            taken.add(start)
+        starts, totals = np.array([known[asset] for asset in assets], dtype=np.int64), np.empty(self.samples)
+        _sum_over_assets(draws, starts, np.ones(len(assets)), totals)
+        return UpState(uniform(len(assets)), draws, starts, 1.0 / totals, wealths, totals)

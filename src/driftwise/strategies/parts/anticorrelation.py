@@ -53,7 +53,7 @@ def check_layers(name: str, window: int, widths: list[int], periods: int) -> Non
     pairs = sum(window * width**2 for width in widths)
     memory = 8 * (pairs + 2 * window**2 * sum(widths))
     advice = "Use fewer assets or a shorter window."
-    check_size(name, widths[0], periods, memory=memory, seconds=5e-10 * pairs * periods, advice=advice)
+    check_size(name, widths[0], periods, memory=memory, seconds=7e-10 * pairs * periods, advice=advice)
 
 
 @kernel
