@@ -21,6 +21,7 @@ from driftwise.strategies.parts.kelly.slopes import empty_slopes
 from driftwise.strategies.parts.kelly.trust import (
     Cushion,
     Evidence,
+    calibration,
     empty_cushion,
     follow_lead,
     spare_share,
@@ -43,6 +44,7 @@ class GpKellyState(NamedTuple):
     model: Model
     cushion: Cushion
     kelly: float
+    cap: float
 
 
 class GPKelly(Strategy):
@@ -56,12 +58,15 @@ class GPKelly(Strategy):
     from_holdings = True
 
     kelly: float = parameter(1.0, "The fraction of the growth-optimal bet to take.", low=0, high=1)
+    cap: float = parameter(
+        1.0, "The most to hold in one asset, or the equal weight if more.", above=0, high=1
+    )
     hurdle: float = parameter(3.0, "The t-statistic that forecasts need before any bet. 0 for none.", low=0)
     floor: float = parameter(
         0.75, "The share of equal weights' wealth to protect. 0 for none.", low=0, below=1
     )
     horizon: float = parameter(
-        7.0, "The most periods over which a position repays its fees.", low=1, high=1000
+        20.0, "The most periods over which a position repays its fees.", low=1, high=1000
     )
     lr: float = parameter(0.01, "OBBO's step size. 0 keeps scale and memory as given.", low=0, high=1)
     scale: float = parameter(
@@ -84,13 +89,13 @@ class GPKelly(Strategy):
             posterior=empty_posterior(),
             tuner=new_tuner(self.scale, self.memory, self.lr),
             plan=empty_plan(size, self.horizon),
-            evidence=Evidence(np.zeros(2), self.hurdle),
+            evidence=Evidence(np.zeros(2), np.zeros(2), self.hurdle),
             now=empty_snapshot(size, self.factors),
             waiting=empty_snapshot(size, self.factors, DEPTH),
             variances=np.zeros(size),
             used=np.array([float(name not in self.without) for name in PARTS])[PART_OF],
         )
-        return GpKellyState(uniform(size), model, empty_cushion(size, self.floor), self.kelly)
+        return GpKellyState(uniform(size), model, empty_cushion(size, self.floor), self.kelly, self.cap)
 
     @staticmethod
     @compiled
@@ -98,7 +103,7 @@ class GPKelly(Strategy):
         follow_lead(state.cushion, period)
         learn(state.model, period)
         forecast(state.model, period)
-        choose_weights(state.model, period, state.kelly, spare_share(state.cushion), state.weights)
+        choose_weights(state.model, period, state.kelly, spare_share(state.cushion), state.cap, state.weights)
 
     def beliefs(self, state: GpKellyState) -> Mapping[str, Floats | Mapping[str, float]]:
         model = state.model
@@ -109,11 +114,12 @@ class GPKelly(Strategy):
             "forecast": model.now.forecasts * scales,
             "uncertainty": np.sqrt(model.variances) * scales,
             "volatility": scales,
-            **{f"from_{name}": terms[PART_OF == part].sum(axis=0) for part, name in enumerate(PARTS)},
+            **{f"from_{name}": terms[part == PART_OF].sum(axis=0) for part, name in enumerate(PARTS)},
             "hyperparameters": dict(zip(names, np.exp(model.tuner.hyper).tolist(), strict=True)),
             "sizing": {
                 "t_statistic": t_statistic(model.evidence),
                 "trust": trust(model.evidence),
+                "calibration": calibration(model.evidence),
                 "spare": spare_share(state.cushion),
                 "horizon": 1.0 / (1.0 - model.plan.persistence[0]),
             },

@@ -1,12 +1,14 @@
 """The forecaster: each period it learns from the forecasts that have come due, then makes new ones."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from driftwise.arrays import Floats
 from driftwise.engine.strategy import Period
-from driftwise.numerics.jit import compiled
+from driftwise.numerics.jit import compiled, kernel
+from driftwise.numerics.simplex import dot
 from driftwise.strategies.parts.kelly.delay import NOT_KEPT, keep, slot_of, spacing
 from driftwise.strategies.parts.kelly.factors import Factors, decompose
 from driftwise.strategies.parts.kelly.features import Paths, describe
@@ -59,6 +61,23 @@ def _outcomes(past: Snapshot, period: Period) -> Floats:
     return outcomes
 
 
+@kernel
+def _discount_if_wild(past: Snapshot, outcomes: Floats) -> None:
+    """Weigh a period as a Student-t likelihood would: turbulence strikes all assets at once."""
+    count = 1.0
+    for scale in past.scales:
+        count += scale > 0.0
+    root = math.sqrt(2.0 / (1.0 + dot(outcomes, outcomes) / count))
+    for i in range(len(outcomes)):
+        outcomes[i] *= root
+    for row in range(FEATURES):
+        for i in range(len(outcomes)):
+            past.features[row, i] *= root
+    for row in range(len(past.signals)):
+        for i in range(len(outcomes)):
+            past.signals[row, i] *= root
+
+
 @compiled
 def learn(model: Model, period: Period) -> None:
     """Score, tune and only then fit, so that the first two always see data that is new to the model."""
@@ -66,6 +85,7 @@ def learn(model: Model, period: Period) -> None:
     if slot != NOT_KEPT:
         past = Snapshot(ring.features[slot], ring.signals[slot], ring.scales[slot], ring.forecasts[slot])
         outcomes = _outcomes(past, period)
+        _discount_if_wild(past, outcomes)
         unseen = moments_of(past.features, outcomes)
         score(model.evidence, past.forecasts, outcomes)
         tune(model.tuner, model.posterior, unseen)

@@ -42,11 +42,11 @@ def learn_values(plan: Plan, features: Floats, outcomes: Floats, decay: float, s
 
 
 @kernel
-def revise_persistence(plan: Plan, now: Snapshot, fees: Floats, number: int) -> None:
+def revise_persistence(plan: Plan, now: Snapshot, calibration: float, fees: Floats, number: int) -> None:
     """Positions last as long as a switch, a sale and a purchase, is dear beside the edge on offer."""
     best = 0.0
     for i in range(len(fees)):
-        best = max(best, now.forecasts[i] * now.scales[i])
+        best = max(best, calibration * now.forecasts[i] * now.scales[i])
     plan.opportunity[0] += (best - plan.opportunity[0]) / min(number, OPPORTUNITY_MEMORY)
     switch = 2.0 * total(fees) / len(fees)
     persistence = switch / (switch + plan.opportunity[0]) if switch > 0.0 else 0.0

@@ -9,7 +9,7 @@ from driftwise.numerics.simplex import normalise, total
 from driftwise.strategies.parts.kelly.allocation import Choice, allocate
 from driftwise.strategies.parts.kelly.model import Model
 from driftwise.strategies.parts.kelly.planning import position_values, revise_persistence
-from driftwise.strategies.parts.kelly.trust import trust
+from driftwise.strategies.parts.kelly.trust import calibration, trust
 
 # A weight may stray from the equal one by this many typical moves and fees, as shares of itself.
 BAND_MOVES, BAND_FEES = 2.0, 20.0
@@ -17,10 +17,13 @@ WORST_FALL = 0.5  # no bet is so large that such a fall, in one period, would br
 
 
 @compiled
-def choose_weights(model: Model, period: Period, kelly: float, spare: float, weights: Floats) -> None:
+def choose_weights(
+    model: Model, period: Period, kelly: float, spare: float, cap: float, weights: Floats
+) -> None:
     """Bet the fraction kelly × trust × spare of what maximises growth, as a departure from equal weights."""
     size, scales = len(weights), model.now.scales
-    revise_persistence(model.plan, model.now, period.fees, period.number)
+    realised = calibration(model.evidence)
+    revise_persistence(model.plan, model.now, realised, period.fees, period.number)
     values = position_values(model.plan, model.posterior, model.now)
     stake, life = kelly * trust(model.evidence) * spare, 1.0 / (1.0 - model.plan.persistence[0])
     invested, equal, budget = total(period.holdings) > 0.0, 1.0 / size, 1.0
@@ -31,7 +34,7 @@ def choose_weights(model: Model, period: Period, kelly: float, spare: float, wei
         if period.tradable[i]:
             band = equal * (BAND_MOVES * scales[i] + BAND_FEES * period.fees[i])
             # The objective is multiplied through by the stake, which may be 0.
-            values[i] *= stake
+            values[i] *= stake * realised
             risks[i] = life * scales[i] ** 2 * (1.0 + model.variances[i])
             costs[i] = stake * period.fees[i] + band * risks[i]
             caps[i] = 1.0
@@ -41,9 +44,8 @@ def choose_weights(model: Model, period: Period, kelly: float, spare: float, wei
     if quoted > 0.0 and budget > 0.0:
         equal = budget / quoted
         for i in range(size):
-            caps[i] *= (
-                equal * (1.0 + BAND_MOVES * scales[i] + BAND_FEES * period.fees[i]) + spare / WORST_FALL
-            )
+            safe = equal * (1.0 + BAND_MOVES * scales[i] + BAND_FEES * period.fees[i]) + spare / WORST_FALL
+            caps[i] *= min(safe, max(cap, equal))
         allocate(Choice(values, risks, costs, held, caps), equal, budget, weights)
     for i in range(size):
         if not (period.tradable[i] and budget > 0.0):

@@ -12,11 +12,13 @@ from driftwise.numerics.simplex import dot, normalise, total
 from driftwise.strategies.parts.kelly.delay import DEPTH, NOT_KEPT, slot_of, spacing
 from driftwise.strategies.parts.kelly.rows import copy
 
-DECAY = 1.0 - 1.0 / 1000.0
+DECAY, RECENT_DECAY = 1.0 - 1.0 / 1000.0, 1.0 - 1.0 / 250.0
+CALIBRATION_PRECISION = 4.0  # of a prior under which forecasts come true in full
 
 
 class Evidence(NamedTuple):
     sums: Floats  # decaying, of the periods' scores and of their squares
+    recent: Floats  # sums that decay faster, of forecast × outcome and of forecast²
     hurdle: float
 
 
@@ -34,8 +36,10 @@ def empty_cushion(assets: int, floor: float) -> Cushion:
 @kernel
 def score(evidence: Evidence, forecasts: Floats, outcomes: Floats) -> None:
     """A period is one observation, however many assets it has, since their errors are not independent."""
-    length = math.sqrt(dot(forecasts, forecasts))
-    gain = dot(forecasts, outcomes) / length if length > 1e-12 else 0.0
+    product, square = dot(forecasts, outcomes), dot(forecasts, forecasts)
+    evidence.recent[0] = RECENT_DECAY * evidence.recent[0] + product
+    evidence.recent[1] = RECENT_DECAY * evidence.recent[1] + square
+    gain = product / math.sqrt(square) if square > 1e-24 else 0.0
     evidence.sums[0] = DECAY * evidence.sums[0] + gain
     evidence.sums[1] = DECAY * DECAY * evidence.sums[1] + gain * gain
 
@@ -43,6 +47,13 @@ def score(evidence: Evidence, forecasts: Floats, outcomes: Floats) -> None:
 @kernel
 def t_statistic(evidence: Evidence) -> float:
     return evidence.sums[0] / math.sqrt(evidence.sums[1]) if evidence.sums[1] > 0.0 else 0.0
+
+
+@kernel
+def calibration(evidence: Evidence) -> float:
+    """The share of recent forecasts that came true. It falls within months when an edge dies."""
+    slope = (evidence.recent[0] + CALIBRATION_PRECISION) / (evidence.recent[1] + CALIBRATION_PRECISION)
+    return float(min(max(slope, 0.0), 1.0))
 
 
 @kernel

@@ -16,7 +16,7 @@ from driftwise.numerics.simplex import dot
 from driftwise.strategies.parts.kelly.layout import FEATURES, PART_OF, PARTS
 from driftwise.strategies.parts.kelly.posterior import ORIGIN, Moments, Posterior, solve
 
-SCALE_RANGE, MEMORY_RANGE = (0.001, 0.2), (50.0, 20_000.0)
+SCALE_RANGE, MEMORY_RANGE = (0.001, 0.2), (200.0, 20_000.0)
 WINDOW = 10
 METRIC_DECAY = 0.998  # Adagrad's steps would die out, and markets keep changing
 
