@@ -1,5 +1,7 @@
 from .analysis.evidence import Evidence as Evidence
 from .analysis.evidence import evidence as evidence
+from .analysis.sweeping.run import sweep as sweep
+from .analysis.sweeping.table import Sweep as Sweep
 from .backtesting.comparison import Comparison as Comparison
 from .backtesting.comparison import compare as compare
 from .backtesting.result import Result as Result
@@ -43,3 +45,8 @@ from .strategies.sspo import SSPO as SSPO
 from .strategies.tco import TCO as TCO
 from .strategies.tuned import Tuned as Tuned
 from .strategies.up import UP as UP
+from .forecasting.events import find_events as find_events
+from .forecasting.experiment import study as study
+from .forecasting.forecaster import Forecaster as Forecaster
+from .forecasting.forecaster import forecast as forecast
+from .forecasting.result import Study as Study

@@ -1,0 +1,143 @@
+"""Events, found by the jump test or given by the user, each at the first bar at which it was known."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from driftwise.arrays import Ints
+from driftwise.bilevel.checks import check_count, check_positive
+from driftwise.data.loading import load
+from driftwise.data.market import Market
+from driftwise.data.options import DateOrder
+from driftwise.errors import DataError
+from driftwise.forecasting.event_files import read_events
+from driftwise.forecasting.jumps import jump_scores
+from driftwise.forecasting.options import DEFAULT_EVENTS, EventOptions
+from driftwise.forecasting.timing import bars_between
+
+SPLIT = "suspected split"
+
+
+def find_events(
+    data: Any,
+    events: Any = None,
+    *,
+    threshold: float = DEFAULT_EVENTS.threshold,
+    lookback: int = DEFAULT_EVENTS.lookback,
+    close: str = DEFAULT_EVENTS.close,
+    start: Any = None,
+    end: Any = None,
+    date_order: DateOrder | None = None,
+) -> pd.DataFrame:
+    """Find large moves, or place your own events on the bars.
+
+    Parameters
+    ----------
+    data
+        Anything that `driftwise.load` takes.
+    events : path or DataFrame, optional
+        Ticker, time and perhaps a headline. Without it, events are found by the jump test.
+    threshold, lookback
+        A move is an event if it is more than `threshold` times the volatility of the `lookback` bars before.
+    close : str
+        When daily bars close. Later news, and news with no time of day, counts from the next bar.
+    start, end : optional
+        The first and last date, or period number, whose events count.
+    date_order : {"dmy", "mdy", "ymd"}, optional
+        How to read event dates such as 01/02/2024.
+
+    Returns
+    -------
+    DataFrame
+        One row an event: `asset`; `known`, the first bar at which it could have been known; that bar's `move`,
+        and its `score` in trailing volatilities; and a `note`, empty unless something is wrong with it.
+        Your own events are all there, in your order, with their `time` and `headline`.
+
+    Raises
+    ------
+    DataError
+        If no move passes the test. The message says how to loosen it.
+    """
+    market = load(data)
+    options = EventOptions(threshold=threshold, lookback=lookback, close=close, start=start, end=end)
+    period = bars_between(market, start, end)
+    found = locate(market, events, options, period, date_order)
+    inside = found["bar"].between(period.start, period.stop - 1)
+    if events is None:
+        found = found[inside].reset_index(drop=True)
+    else:
+        add_note(found, ~inside, "outside the period")
+    add_note(found, spans_split(market, found["bar"].to_numpy(), found["column"].to_numpy(), 0, 0), SPLIT)
+    return found.drop(columns=["bar", "column"])
+
+
+def locate(
+    market: Market, source: Any, options: EventOptions, period: range, date_order: DateOrder | None = None
+) -> pd.DataFrame:
+    """Events in and out of `period`, with the positions of their `bar` and `column`."""
+    check_positive("threshold", options.threshold)
+    check_count("lookback", options.lookback, least=5)
+    scores = jump_scores(market, min(options.lookback, 2 * len(market.closes) + 2))
+    if source is None:
+        sizes = np.nan_to_num(np.abs(scores), posinf=np.inf)
+        if (largest := sizes[period.start : period.stop].max()) <= options.threshold:
+            raise DataError(_no_events(largest, options))
+        bars, columns = np.nonzero(sizes > options.threshold)
+        events = pd.DataFrame({"asset": pd.Index(market.assets)[columns], "bar": bars})
+    else:
+        events = read_events(source, market, options.close, date_order)
+        bars, columns = (
+            events["bar"].to_numpy(),
+            pd.Index(market.assets).get_indexer(pd.Index(events["asset"])),
+        )
+    rows = bars.clip(0, len(market.closes) - 1)
+    placed = (rows == bars) & (columns >= 0)
+    labels = pd.Series(market.closes[rows])
+    events = events.assign(
+        known=(labels.astype("Int64") if labels.dtype.kind == "i" else labels).where(rows == bars),
+        move=np.where(placed & (bars > 0), market.moves[rows, columns] - 1, np.nan),
+        score=np.where(placed, scores[rows, columns], np.nan),
+        note="",
+        column=columns,
+    )
+    add_note(events, columns < 0, "unknown ticker")
+    add_note(events, bars < 0, "before the first bar")
+    add_note(events, bars > rows, "after the last bar")
+    add_note(events, events.duplicated(["column", "bar"]), "same bar as another event")
+    add_note(events, np.isnan(market.moves[rows, columns]), "no price at its bar")
+    return events
+
+
+def add_note(events: pd.DataFrame, where: Any, note: str) -> None:
+    """Say why these events are left out, unless there is a reason already."""
+    events.loc[(events["note"] == "") & where, "note"] = note
+
+
+def describe_counts(counts: "pd.Series[int]") -> str:
+    return "; ".join(f"{count:,} {status}" for status, count in counts.items())
+
+
+def spans_split(market: Market, bars: Ints, columns: Ints, before: int, after: int) -> Any:
+    """Whether the data check suspects a split among the moves from `before` each bar to `after` it."""
+    spans = np.zeros(len(bars), bool)
+    for finding in market.findings:
+        if finding.kind == "split":
+            distance = market.closes.get_indexer(pd.Index([finding.date]))[0] - bars
+            spans |= (
+                (columns == market.assets.index(finding.asset)) & (-before <= distance) & (distance <= after)
+            )
+    return spans
+
+
+def _no_events(largest: float, options: EventOptions) -> str:
+    if not largest:
+        return (
+            f"No events: no price moves after {options.lookback // 2} bars of history, which the jump test "
+            "needs. Lower --lookback, or give your own events with --events."
+        )
+    return (
+        f"No events: the largest move is {largest:.2f} times its trailing volatility, and the threshold is "
+        f"{options.threshold:g}. Lower it, for example to --threshold {0.75 * largest:.2g}, widen the period, "
+        "or give your own events with --events."
+    )

@@ -1,0 +1,147 @@
+"""The poster's experiment: every optimiser tunes a spline before each event, and forecasts what follows."""
+
+import logging
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from driftwise import progress
+from driftwise.arrays import Floats
+from driftwise.bilevel.checks import check_count
+from driftwise.data.loading import load
+from driftwise.data.market import Market
+from driftwise.data.options import DateOrder
+from driftwise.errors import DataError, InputError, unknown_choice
+from driftwise.forecasting.baselines import best_fixed_penalty, gcv_penalties
+from driftwise.forecasting.events import add_note, describe_counts, locate
+from driftwise.forecasting.options import Design, EventOptions
+from driftwise.forecasting.result import FIXED, GCV, LAST_PRICE, SCORED, TUNING, Study
+from driftwise.forecasting.timing import bars_between
+from driftwise.forecasting.tuning import make_spline, optimizer_named, roll
+from driftwise.forecasting.windows import Windows, cut_windows, note_unusable
+
+STEP_SIZES = 10.0 ** np.arange(-3, 2.5, 0.5)
+_UNTUNED_STEP_SIZE = 0.1
+_TUNING_SHARE = 0.3  # of the time that the events span
+_MOST_TUNING_EVENTS = 256
+_MOST_TRAINING_BARS = 2000
+_MOST_NUMBERS = 50_000_000
+
+
+def study(data: Any, events: Any = None, *, date_order: DateOrder | None = None, **options: Any) -> Study:
+    """Compare online optimisers, and three baselines, at forecasting the bars after events.
+
+    Step sizes and the fixed penalty are chosen on events whose test bars end before the first scored event:
+    those before `start`, or without it those in the first 30% of the time.
+
+    Parameters
+    ----------
+    data
+        Anything that `driftwise.load` takes.
+    events : path or DataFrame, optional
+        Ticker, time and perhaps a headline. Without it, events are found by the jump test.
+    date_order : {"dmy", "mdy", "ymd"}, optional
+        How to read event dates such as 01/02/2024.
+    **options
+        The fields of `EventOptions` (`threshold`, `start`, `end`, ...) and of `Design` (`penalty`, `train`,
+        `horizon`, ...), both in `driftwise.forecasting.options`.
+
+    Raises
+    ------
+    DataError
+        If no event can be scored. The message counts the reasons.
+    """
+    choice, design = _read_options(options)
+    names = list(dict.fromkeys(optimizer_named(name).__name__ for name in design.optimizers.split(",")))
+    spline = make_spline(design.penalty, design.spacing)
+    market = load(data)
+    table = _assign_roles(market, events, choice, design, date_order)
+    tuning, scored = (
+        cut_windows(market, table[table["status"] == role], design) for role in (TUNING, SCORED)
+    )
+    if not len(tuning.test):
+        logging.getLogger("driftwise").warning("No event precedes those scored, so nothing could be tuned.")
+
+    rolled, trials = {}, pd.DataFrame(np.nan, pd.Index(STEP_SIZES, name="step_size"), names)
+    step_sizes = pd.Series(_UNTUNED_STEP_SIZE, names, name="step_size")
+    with progress.task("Tuning and forecasting", len(names) * (len(STEP_SIZES) + 1)) as advance:
+        for name in names:
+            if len(tuning.test):
+                for lr in STEP_SIZES:
+                    trials.loc[lr, name] = _tuning_error(name, lr, tuning, design)
+                    advance(1)
+                step_sizes[name] = STEP_SIZES[trials[name].argmin()]
+            rolled[name] = roll(name, step_sizes[name], scored.history, design)
+            advance(1)
+
+    train = scored.history[:, -design.train :]
+    fixed = best_fixed_penalty(spline, tuning.history[:, -design.train :], tuning.test)
+    forecasts: dict[str, Floats] = {name: run.forecasts for name, run in rolled.items()}
+    forecasts[FIXED] = spline.predict(fixed, train, design.horizon)[1]
+    forecasts[GCV] = spline.predict(gcv_penalties(spline, train), train, design.horizon)[1]
+    forecasts[LAST_PRICE] = np.repeat(train[:, -1:], design.horizon, axis=1)
+    fixed_penalty = pd.Series(np.exp(fixed), spline.penalties, name="penalty")
+    return Study(market, design, table, scored, forecasts, rolled, step_sizes, trials, fixed_penalty)
+
+
+def _read_options(options: dict[str, Any]) -> tuple[EventOptions, Design]:
+    of_events, of_design = ([field.name for field in fields(kind)] for kind in (EventOptions, Design))
+    for name in options.keys() - {*of_events, *of_design}:
+        raise unknown_choice("option", name, [*of_events, *of_design])
+    if isinstance(options.get("optimizers"), list | tuple):
+        options["optimizers"] = ",".join(options["optimizers"])
+    design = Design(**{name: options[name] for name in of_design if name in options})
+    for name, least in {"train": 5, "validation": 1, "rounds": 1, "horizon": 1}.items():
+        check_count(name, getattr(design, name), least)
+    if design.train > _MOST_TRAINING_BARS:
+        raise InputError(f"train may be at most {_MOST_TRAINING_BARS:,} bars, not {design.train:,}.")
+    return EventOptions(**{name: options[name] for name in of_events if name in options}), design
+
+
+def _assign_roles(
+    market: Market, source: Any, choice: EventOptions, design: Design, date_order: DateOrder | None
+) -> pd.DataFrame:
+    """Every event, with a `status`: scored, used for tuning, or the reason why it is neither."""
+    needs = (
+        f"An event needs {design.history} bars of history and {design.horizon} after it; "
+        "lower --rounds, --train or --horizon to need fewer."
+    )
+    if design.history + design.horizon > len(market.closes):
+        raise DataError(f"{market.name} has only {len(market.closes)} bars. {needs}")
+    period = bars_between(market, choice.start, choice.end)
+    events = locate(market, source, choice, period, date_order)
+    bars = events["bar"]
+    add_note(events, bars >= period.stop, "after the period")
+    note_unusable(market, events, design)
+    usable, first = events["note"] == "", period.start
+    if choice.start is None and usable.any():
+        # Detected events are split by the calendar, because their number depends on later prices.
+        span = (design.history, period.stop) if source is None else (bars[usable].min(), bars[usable].max())
+        first = int(span[0] + _TUNING_SHARE * (span[1] - span[0]))
+        first = first if (bars[usable] >= first).any() else 0
+    add_note(events, bars >= first, SCORED)
+    add_note(events, bars + design.horizon >= first, "too close to the scored period")
+    earlier = bars[events["note"] == ""].sort_values(kind="stable").index
+    spread = np.linspace(0, len(earlier) - 1, min(len(earlier), _MOST_TUNING_EVENTS)).round().astype(int)
+    add_note(events, events.index.isin(earlier[spread]), TUNING)
+    add_note(events, True, "earlier, not needed for tuning")
+    events = events.rename(columns={"note": "status"})
+    count = int((events["status"] == SCORED).sum())
+    if not count:
+        examples = f"The assets are named like {', '.join(market.assets[:3])}."
+        advice = examples if (events["column"] < 0).all() else needs
+        raise DataError(
+            f"No event can be scored: {describe_counts(events['status'].value_counts())}. {advice}"
+        )
+    if count * (design.history + design.horizon) > _MOST_NUMBERS:
+        raise InputError(
+            f"{count:,} events of {design.history + design.horizon:,} bars are over the limit of "
+            f"{_MOST_NUMBERS:,} bars in all. Raise --threshold, or shorten the period or the windows."
+        )
+    return events
+
+
+def _tuning_error(name: str, lr: float, tuning: Windows, design: Design) -> float:
+    return float(np.mean((roll(name, lr, tuning.history, design, record=False).forecasts - tuning.test) ** 2))

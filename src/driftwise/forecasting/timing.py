@@ -1,0 +1,51 @@
+"""When a bar closes, and the first bar at which news could have been known."""
+
+import datetime
+
+import numpy as np
+import pandas as pd
+
+from driftwise.arrays import Ints
+from driftwise.backtesting.run import prepare
+from driftwise.data.dates import Times
+from driftwise.data.market import Market
+from driftwise.errors import InputError
+
+_DAY = pd.Timedelta(days=1)
+
+
+def day_numbers(closes: pd.Index) -> Ints:
+    """The number of each bar's date, from 0. Without dates, each bar is a day."""
+    days = closes.normalize() if isinstance(closes, pd.DatetimeIndex) else closes
+    return pd.factorize(days)[0].astype(np.int64)
+
+
+def is_intraday(closes: pd.Index) -> bool:
+    return bool(len(closes) >= 2 * (day_numbers(closes)[-1] + 1))
+
+
+def bars_between(market: Market, start: object, end: object) -> range:
+    """The positions of the bars from `start` to `end`, both included."""
+    shortened, _, earlier = prepare(market, start, end)
+    return range(0 if start is None else earlier + 1, len(shortened.closes))
+
+
+def first_known_bars(times: Times, closes: pd.DatetimeIndex, close: str) -> Ints:
+    """For each time, the position of the first bar that is sure to reflect it, or one past the last bar.
+
+    News with no time of day may have come after the close, so it waits for a bar of a later date.
+    """
+    dates = times.local.normalize()
+    if is_intraday(closes):
+        moments = times.utc.where(times.local != dates, dates + _DAY)
+        return np.asarray(closes.searchsorted(moments), np.int64)
+    in_time = (times.local != dates) & (times.local - dates < _time_of_day(close))
+    return np.asarray(closes.searchsorted(dates.where(in_time, dates + _DAY)), np.int64)
+
+
+def _time_of_day(text: str) -> pd.Timedelta:
+    try:
+        time = datetime.time.fromisoformat(str(text))
+    except ValueError:
+        raise InputError(f"close must be a time of day such as 16:00, not {text!r}.") from None
+    return pd.Timedelta(hours=time.hour, minutes=time.minute)

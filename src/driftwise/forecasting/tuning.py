@@ -1,0 +1,76 @@
+"""The poster's model: a spline whose penalty an optimiser tunes while its windows roll toward an event."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple, get_args
+
+import numpy as np
+
+from driftwise.arrays import Floats
+from driftwise.bilevel import OPTIMIZERS, Box, LocalRegret, SmoothingSpline
+from driftwise.errors import unknown_choice
+from driftwise.forecasting.options import Design, Penalty
+
+LOG_PENALTIES = (-10.0, 14.0)  # from interpolation to a straight line
+_BATCH = 512  # problems: more would leave the processor's cache, and delay Ctrl-C
+_RIDGE_SPACING = 5  # a ridge penalty does not smooth, so the knots have to
+
+
+class Rolled(NamedTuple):
+    """What an optimiser made of each event."""
+
+    forecasts: Floats  # events by horizon
+    log_penalties: Floats  # events by rounds by penalties, after each round
+    regret: Floats  # events by rounds
+
+
+def make_spline(penalty: str, spacing: int | None = None) -> SmoothingSpline:
+    if penalty not in get_args(Penalty):
+        raise unknown_choice("penalty", penalty, get_args(Penalty))
+    if spacing is None:
+        spacing = _RIDGE_SPACING if penalty == "ridge" else 1
+    return SmoothingSpline(penalty.split("+"), spacing, "line" if penalty == "ridge" else "penalty")
+
+
+def optimizer_named(name: str) -> Any:
+    if str(name).strip().lower() not in OPTIMIZERS:
+        raise unknown_choice("optimiser", name, OPTIMIZERS)
+    return OPTIMIZERS[name.strip().lower()]
+
+
+def batches(count: int) -> Iterator[slice]:
+    return (slice(start, min(start + _BATCH, count)) for start in range(0, count, _BATCH))
+
+
+def roll(name: str, lr: float, history: Floats, design: Design, record: bool = True) -> Rolled:
+    """Tune on each row of `history`, one bar a round, then fit its last bars and extrapolate.
+
+    Without `record`, the paths of the penalties and of regret have no rounds.
+    """
+    spline = make_spline(design.penalty, design.spacing)
+    events, recorded = len(history), design.rounds * record
+    rolled = Rolled(
+        np.empty((events, design.horizon)),
+        np.empty((events, recorded, len(spline.penalties))),
+        np.empty((events, recorded)),
+    )
+    for rows in batches(events):
+        bars = np.asfortranarray(history[rows])  # the solver wants the events side by side
+        optimizer = optimizer_named(name)(
+            spline,
+            hyper=np.zeros(len(spline.penalties)),
+            batch=len(bars),
+            lr=lr,
+            constraint=Box(*LOG_PENALTIES),
+            regret=record and LocalRegret(window=10, lr=1.0),
+            history=0,
+        )
+        for done in range(design.rounds):
+            split = done + design.train
+            optimizer.step(bars[:, done:split], bars[:, split : split + design.validation])
+            if record:
+                rolled.log_penalties[rows, done], rolled.regret[rows, done] = (
+                    optimizer.hyper,
+                    optimizer.regret,
+                )
+        rolled.forecasts[rows] = spline.predict(optimizer.hyper, bars[:, -design.train :], design.horizon)[1]
+    return rolled
