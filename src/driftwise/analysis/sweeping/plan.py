@@ -1,0 +1,136 @@
+"""From the arguments of a sweep to its list of runs."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from itertools import product
+from numbers import Integral
+from os import PathLike
+from typing import Any, NamedTuple
+
+from driftwise.analysis.sweeping.batches import Dataset, Scenario
+from driftwise.analysis.sweeping.grid import MOST_RUNS, read_values, too_many
+from driftwise.backtesting.run import prepare
+from driftwise.data.market import Market
+from driftwise.engine.parameters import Parameter, parameters_of
+from driftwise.engine.rules import Rules
+from driftwise.engine.strategy import Strategy
+from driftwise.errors import InputError, unknown_choice
+from driftwise.strategies import as_strategy
+
+Grid = dict[str, list[Any]]
+
+
+class Setting(NamedTuple):
+    """A strategy at one point of the grid. Where it refuses that point, `strategy` is None and `error` says why."""
+
+    name: str
+    spec: str
+    values: dict[str, Any]
+    strategy: Strategy | None
+    error: str = ""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Every setting is run in every scenario. Run `scenario * len(settings) + setting` is that row of the table."""
+
+    datasets: dict[str, Dataset]
+    scenarios: list[Scenario]
+    settings: list[Setting]
+    swept_parameters: list[str]
+    swept_rules: list[str]
+
+
+def plan_sweep(
+    strategies: Any, markets: Any, grid: Mapping[str, Any], seeds: Any, fees: Any, options: dict[str, Any]
+) -> Plan:
+    given = [strategies] if isinstance(strategies, str | Strategy) else strategies
+    templates = [as_strategy(each) for each in given]
+    if not templates:
+        raise InputError("Name at least one strategy to sweep.")
+    if not isinstance(grid, Mapping):
+        raise InputError(f"grid maps each name to its values, as {{'window': range(2, 31)}}; got {grid!r}.")
+    parameters = dict.fromkeys(key for each in templates for key in parameters_of(type(each)))
+    for key in grid.keys() - parameters.keys() - parameters_of(Rules).keys():
+        raise unknown_choice("name in the grid", key, [*parameters, *parameters_of(Rules)])
+    for key, values in {"seed": seeds, "fee": fees}.items():
+        if key in grid and values is not None:
+            raise InputError(f"{key} is in the grid, and {key}s is given too. Keep one of them.")
+
+    by_strategy = {key: values for key, values in grid.items() if key in parameters}
+    by_rule = {key: values for key, values in grid.items() if key not in parameters}
+    if seeds is not None:
+        by_strategy["seed"] = _seed_values(seeds)
+    if fees is not None:
+        by_rule["fee"] = fees
+    grids = [_read_grid(by_strategy, type(each)) for each in templates]
+    rule_grid, sources = _read_grid(by_rule, Rules), _sources(markets)
+    if sum(map(_size, grids)) * _size(rule_grid) * len(sources) > MOST_RUNS:
+        raise too_many("This grid")
+
+    datasets, scenarios = {}, []
+    for source in sources:
+        market, rules, warmup = prepare(source, **options)
+        name, count = market.name, 1
+        while name in datasets:
+            count += 1
+            name = f"{market.name} ({count})"
+        datasets[name] = Dataset(market, warmup)
+        scenarios += [Scenario(name, replace(rules, **values)) for values in _points(rule_grid)]
+    # Two templates that differ only in what is swept would make the same runs twice.
+    settings = {
+        (type(template), setting.spec): setting
+        for template, own in zip(templates, grids, strict=True)
+        for setting in _settings(template, own)
+    }
+    if all(setting.error for setting in settings.values()):
+        raise InputError(next(iter(settings.values())).error)
+    swept = [key for key in by_strategy if key in parameters]
+    return Plan(datasets, scenarios, list(settings.values()), swept, list(rule_grid))
+
+
+def _seed_values(seeds: Any) -> Any:
+    """One whole number is a count."""
+    if isinstance(seeds, Integral) or (isinstance(seeds, str) and seeds.isdecimal()):
+        return range(Parameter(1, low=1, kind=int).checked(seeds, "seeds"))
+    return read_values("seeds", seeds, Parameter(0, kind=int))
+
+
+def _sources(markets: Any) -> list[Any]:
+    """A list holds several markets, unless it is the rows of one."""
+    if not isinstance(markets, list | tuple):
+        return [markets]
+    if not markets:
+        raise InputError("Name at least one market to sweep over.")
+    several = isinstance(markets[0], str | PathLike | Market) or getattr(markets[0], "ndim", 0) == 2
+    return list(markets) if several or hasattr(markets[0], "columns") else [markets]
+
+
+def _read_grid(grid: Mapping[str, Any], owner: type) -> Grid:
+    declared = parameters_of(owner)
+    return {key: read_values(key, values, declared[key]) for key, values in grid.items() if key in declared}
+
+
+def _size(grid: Grid) -> int:
+    return math.prod(map(len, grid.values()))
+
+
+def _points(grid: Grid) -> Iterable[dict[str, Any]]:
+    return (dict(zip(grid, values, strict=True)) for values in product(*grid.values()))
+
+
+def _settings(template: Strategy, grid: Grid) -> Iterator[Setting]:
+    declared = parameters_of(type(template))
+    for values in _points(grid):
+        shown = {
+            key: value if isinstance(value, int | float | str) else declared[key].write(value)
+            for key, value in values.items()
+        }
+        try:
+            strategy = replace(template, **values)
+        except InputError as error:
+            spec = f"{template.name}:" + ",".join(f"{key}={value}" for key, value in shown.items())
+            yield Setting(template.name, spec, shown, None, str(error))
+        else:
+            yield Setting(template.name, strategy.spec, shown, strategy)

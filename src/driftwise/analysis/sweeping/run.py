@@ -1,0 +1,142 @@
+"""`sweep`: strategies by parameters by seeds by markets by fees."""
+
+import logging
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from typing import Any
+
+import numpy as np
+
+from driftwise import progress
+from driftwise.analysis.sweeping.batches import WIDTH, Backlog, Outcome, Run
+from driftwise.analysis.sweeping.local import run_locally
+from driftwise.analysis.sweeping.plan import Plan, plan_sweep
+from driftwise.analysis.sweeping.store import Store, is_built_in
+from driftwise.analysis.sweeping.table import Sweep
+from driftwise.engine.parameters import Parameter
+from driftwise.engine.strategy import Strategy
+
+_logger = logging.getLogger("driftwise")
+
+
+def sweep(
+    strategies: str | Strategy | Iterable[str | Strategy],
+    markets: Any,
+    grid: Mapping[str, Any] | None = None,
+    *,
+    seeds: int | str | Iterable[int] | None = None,
+    fees: str | Iterable[float] | None = None,
+    folds: int = 5,
+    jobs: int | None = None,
+    scheduler: Any = None,
+    store: bool | str | os.PathLike[str] = True,
+    **options: Any,
+) -> Sweep:
+    """Run every combination, and judge the best setting out of sample.
+
+    Parameters
+    ----------
+    strategies
+        One or several specs or strategy objects.
+    markets
+        Whatever `load` takes, or a list of such.
+    grid
+        Values by name, for parameters and for rules such as `lag`: an iterable, or text such as "5,10", "2:30",
+        "0:1:0.25" (both ends included) or "all". A strategy ignores the names that it does not have.
+    seeds
+        How many seeds, or which, for the strategies that take one.
+    fees
+        The fees to try.
+    folds
+        How many times the walk-forward test chooses a setting.
+    jobs
+        How many local cores to use. The default is all.
+    scheduler
+        A Dask scheduler's address, a client or a cluster, to run there instead.
+    store
+        The folder that keeps finished runs, so that no sweep repeats them. True is the user's cache.
+    **options
+        Those of `backtest`.
+    """
+    folds = Parameter(5, low=1, high=100, kind=int).checked(folds, "folds")
+    if jobs is not None:
+        jobs = Parameter(1, low=1, high=1024, kind=int).checked(jobs, "jobs")
+    plan = plan_sweep(strategies, markets, {} if grid is None else grid, seeds, fees, options)
+    with closing(Store(store, plan.datasets)) as kept:
+        sheet = _Sheet(plan, kept)
+        runs = sheet.resume()
+        if sheet.resumed:
+            _logger.info("%d of %d runs were kept from an earlier sweep.", sheet.resumed, len(sheet.errors))
+        with progress.task("Sweeping", len(runs)) as advance, _each_warning_once():
+
+            def record(batch: list[Run], outcomes: list[Outcome]) -> None:
+                sheet.record(batch, outcomes)
+                advance(len(batch))
+
+            if scheduler is None:
+                run_locally(plan.datasets, Backlog(runs, record), jobs)
+            elif runs:
+                from driftwise.analysis.sweeping.cluster import run_on_cluster
+
+                run_on_cluster(plan.datasets, Backlog(runs, record), scheduler)
+    if failed := [error for error in sheet.errors if error]:
+        _logger.warning(
+            "%d of %d runs failed; see the error column. The first: %s",
+            len(failed),
+            len(sheet.errors),
+            failed[0],
+        )
+    return Sweep.of(plan, sheet.figures, sheet.errors, sheet.resumed, folds)
+
+
+class _Sheet:
+    """The outcome of every run of a plan, as they come in."""
+
+    def __init__(self, plan: Plan, store: Store) -> None:
+        self.plan, self.store, self.resumed = plan, store, 0
+        self.errors = [setting.error for setting in plan.settings] * len(plan.scenarios)
+        self.figures = np.full((len(self.errors), WIDTH), np.nan)
+        self.specs = [setting.spec if is_built_in(setting.strategy) else "" for setting in plan.settings]
+
+    def resume(self) -> list[Run]:
+        """Fill in what the store has, and return the runs that are left."""
+        runs = []
+        for number, scenario in enumerate(self.plan.scenarios):
+            kept = self.store.read(scenario, self.specs)
+            rows = enumerate(zip(self.plan.settings, kept, strict=True), start=number * len(self.specs))
+            for row, (setting, outcome) in rows:
+                if outcome is not None:
+                    self.figures[row, : len(outcome)] = outcome
+                    self.resumed += 1
+                elif setting.strategy is not None:
+                    runs.append(Run(row, scenario, setting.strategy))
+        return runs
+
+    def record(self, batch: list[Run], outcomes: list[Outcome]) -> None:
+        """A failure is not stored, so that the next sweep tries it again."""
+        finished = []
+        for run, outcome in zip(batch, outcomes, strict=True):
+            if isinstance(outcome, str):
+                self.errors[run.row] = outcome
+            else:
+                self.figures[run.row, : len(outcome)] = outcome
+                if spec := self.specs[run.row % len(self.specs)]:
+                    finished.append((run.scenario, spec, outcome))
+        self.store.write(finished)
+
+
+@contextmanager
+def _each_warning_once() -> Iterator[None]:
+    seen: set[str] = set()
+
+    def is_new(record: logging.LogRecord) -> bool:
+        count = len(seen)
+        seen.add(record.getMessage())
+        return len(seen) > count
+
+    _logger.addFilter(is_new)
+    try:
+        yield
+    finally:
+        _logger.removeFilter(is_new)

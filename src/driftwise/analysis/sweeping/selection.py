@@ -1,0 +1,132 @@
+"""Choosing among a sweep's settings, and what that choice is worth out of sample."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from driftwise.analysis import wording
+from driftwise.analysis.bootstrap import FEWEST_PERIODS, Bootstrap, block_length
+from driftwise.analysis.overfitting import deflated_sharpe, edges, overfitting_probability
+from driftwise.analysis.sensitivity import to_wealth
+from driftwise.arrays import Floats, Ints
+from driftwise.backtesting.break_even import NO_LEAD
+from driftwise.data.dates import date_text
+from driftwise.engine.rules import Rules
+
+SIGNIFICANCE = 0.05
+WINNER_COLUMNS = (
+    *("winner", "settings", "wealth", "buy_and_hold", "break_even_fee"),
+    *("walk_forward", "walk_forward_buy_and_hold", "walk_forward_p"),
+    *("p_value", "significant", "deflated_sharpe", "overfitting"),
+)
+FOLD_COLUMNS = ("first", "last", "chosen", "wealth", "buy_and_hold")
+
+
+@dataclass(frozen=True, eq=False)
+class Contest:
+    """The settings that met the same conditions. A setting's seeds are averaged, since luck is no choice."""
+
+    conditions: dict[str, Any]
+    rules: Rules
+    labels: list[str]
+    log_growth: Floats  # slices by settings
+    break_even_fees: Floats
+    benchmark: Floats  # the slices of buy-and-hold
+    periods: pd.Index
+    bounds: Ints  # where each slice starts among the periods, and where the last ends
+    folds: int
+
+    @cached_property
+    def _choices(self) -> list[tuple[slice, int]]:
+        """Time is cut into `folds` + 1 parts. Each but the first goes to the setting that was richest before it."""
+        cuts, paths = edges(len(self.benchmark), self.folds + 1)[1:], self.log_growth.cumsum(axis=0)
+        # Under a lag, the choice is made that much earlier.
+        known = np.searchsorted(self.bounds, self.bounds[cuts[:-1]] - self.rules.lag, side="right") - 1
+        return [
+            (slice(start, stop), int(paths[seen - 1].argmax()))
+            for start, stop, seen in zip(cuts[:-1], cuts[1:], known, strict=True)
+            if seen > 0
+        ]
+
+    @cached_property
+    def _out_of_sample(self) -> list[Floats]:
+        """The slices of each fold. A change of setting pays for selling everything and buying anew."""
+        fee = max([self.rules.fee, *self.rules.named_fees.values()])
+        folds, held = [], None
+        for span, chosen in self._choices:
+            folds.append(self.log_growth[span, chosen].copy())
+            folds[-1][0] += math.log((1 - fee) / (1 + fee)) if held not in (None, chosen) else 0.0
+            held = chosen
+        return folds
+
+    def walk_forward(self) -> list[tuple[Any, ...]]:
+        """A row of FOLD_COLUMNS for each fold."""
+        return [
+            (
+                *self.periods[[self.bounds[span.start], self.bounds[span.stop] - 1]],
+                self.labels[chosen],
+                *to_wealth([growth.sum(), self.benchmark[span].sum()]),
+            )
+            for (span, chosen), growth in zip(self._choices, self._out_of_sample, strict=True)
+        ]
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def winner(self) -> dict[str, Any]:
+        """The value of each of WINNER_COLUMNS."""
+        totals = self.log_growth.sum(axis=0)
+        best, leads = int(totals.argmax()), self.log_growth - self.benchmark[:, None]
+        p_values = self._p_values(leads, len(self.periods))
+        row = dict.fromkeys(WINNER_COLUMNS, math.nan) | {
+            "winner": self.labels[best],
+            "settings": len(self.labels),
+            "wealth": to_wealth(totals[best]),
+            "buy_and_hold": to_wealth(self.benchmark.sum()),
+            "break_even_fee": self.break_even_fees[best],
+            "p_value": p_values[best],
+            "significant": bool(p_values[best] <= SIGNIFICANCE),
+            "overfitting": overfitting_probability(self.log_growth),
+        }
+        if len(leads) >= FEWEST_PERIODS:
+            row["deflated_sharpe"] = deflated_sharpe(leads)[best]
+        if self._choices:
+            ours, start = np.concatenate(self._out_of_sample), self._choices[0][0].start
+            theirs = self.benchmark[start:]
+            row["walk_forward"], row["walk_forward_buy_and_hold"] = to_wealth([ours.sum(), theirs.sum()])
+            periods = len(self.periods) - self.bounds[start]
+            row["walk_forward_p"] = self._p_values((ours - theirs)[:, None], periods)[0]
+        return row
+
+    @property
+    def verdict(self) -> str:
+        row, (dataset, *rules) = self.winner, self.conditions.items()
+        place = f"On {dataset[1]}" + "".join(f", {key} {value}" for key, value in rules if value)
+        walked = "It is too short to walk forward."
+        if self._choices:
+            ours, theirs = wording.wealth_pair(row["walk_forward"], row["walk_forward_buy_and_hold"])
+            since = date_text(self.periods[self.bounds[self._choices[0][0].start]])
+            since = since if isinstance(self.periods, pd.DatetimeIndex) else f"period {since}"
+            walked = (
+                f"Choosing the setting from past data alone turned 1 into {ours} from {since} on, "
+                f"against {theirs} for buy-and-hold."
+            )
+        ours, theirs = wording.wealth_pair(row["wealth"], row["buy_and_hold"])
+        ahead = float(self.log_growth.sum(axis=0).max()) - float(self.benchmark.sum()) > NO_LEAD
+        return wording.paragraph(
+            f"{place}: {walked[0].lower()}{walked[1:]}",
+            f"In hindsight the best was {row['winner']}, at {ours} against {theirs} over the whole time.",
+            wording.on_luck(row["p_value"], SIGNIFICANCE, len(self.labels), "settings") if ahead else "",
+            wording.on_fee(row["break_even_fee"], ahead),
+            f"The probability of overfitting is {row['overfitting']:.0%}."
+            * math.isfinite(row["overfitting"]),
+        )
+
+    @staticmethod
+    def _p_values(leads: Floats, periods: int) -> Floats:
+        if len(leads) < FEWEST_PERIODS:
+            return np.full(leads.shape[1], np.nan)
+        return Bootstrap(len(leads), block_length(periods, len(leads))).p_values(leads)[1]

@@ -1,0 +1,149 @@
+"""What a sweep returns."""
+
+from collections import defaultdict
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from driftwise.analysis.sweeping.plan import Plan, Setting
+from driftwise.analysis.sweeping.selection import FOLD_COLUMNS, WINNER_COLUMNS, Contest
+from driftwise.arrays import Floats
+from driftwise.backtesting.metrics import METRICS
+from driftwise.data.market import Market
+from driftwise.engine.parameters import parameters_of
+from driftwise.plottable import Plottable
+from driftwise.strategies.bah import BAH
+
+CHOSEN_RULES = ("rebalance", "band")  # tuned like parameters; buy-and-hold does not depend on them
+_TAKEN = {"dataset", "strategy", "spec", "fee", "error", *METRICS}
+
+
+class Sweep(Plottable, pd.DataFrame):  # type: ignore[misc]
+    """A DataFrame with one run in each row. Its figures are in sample: see `winners` and `verdict`.
+
+    Attributes
+    ----------
+    parameters, conditions
+        The columns that were swept as choices, and those that are circumstances, such as the fee.
+    resumed
+        How many runs were read from the store.
+    """
+
+    _metadata = ["parameters", "conditions", "resumed", "_plan", "_figures", "_errors", "_folds"]  # noqa: RUF012
+    parameters: list[str]
+    conditions: list[str]
+    resumed: int
+    _plan: Plan
+    _figures: Floats
+    _errors: list[str]
+    _folds: int
+    drawn_by = "driftwise.report.sweeps:draw_sweep"
+
+    @classmethod
+    def of(cls, plan: Plan, figures: Floats, errors: list[str], resumed: int, folds: int) -> Self:
+        settings, scenarios = plan.settings, plan.scenarios
+        names = {key: f"{key}_parameter" if key in _TAKEN else key for key in plan.swept_parameters}
+        rules = list(dict.fromkeys([*plan.swept_rules, "fee"]))
+        columns: dict[str, Any] = {
+            "dataset": [scenario.dataset for scenario in scenarios for _ in settings],
+            "strategy": [setting.name for setting in settings] * len(scenarios),
+            "spec": [setting.spec for setting in settings] * len(scenarios),
+        }
+        for key, name in names.items():
+            values = [setting.values.get(key) for setting in settings] * len(scenarios)
+            columns[name] = pd.array(values) if None in values else values
+        for key in rules:
+            values = [_shown(getattr(scenario.rules, key)) for scenario in scenarios]
+            columns[key] = [value for value in values for _ in settings]
+        table = cls(columns | dict(zip(METRICS, figures.T, strict=False)) | {"error": errors})
+        table.parameters = [name for name in names.values() if name != "seed"]
+        table.parameters += [key for key in rules if key in CHOSEN_RULES]
+        table.conditions = ["dataset", *(key for key in rules if key not in CHOSEN_RULES)]
+        table.resumed, table._plan, table._figures, table._errors, table._folds = (
+            resumed,
+            plan,
+            figures,
+            errors,
+            folds,
+        )
+        return table
+
+    def summary(self) -> pd.DataFrame:
+        return pd.DataFrame(self)
+
+    @property
+    def markets(self) -> dict[str, Market]:
+        return {name: dataset.market for name, dataset in self._plan.datasets.items()}
+
+    @property
+    def winners(self) -> pd.DataFrame:
+        """For each combination of conditions: the best setting, the wealth out of sample, and the tests."""
+        rows = [contest.conditions | contest.winner for contest in self._contests]
+        return pd.DataFrame(rows, columns=[*self.conditions, *WINNER_COLUMNS])
+
+    @property
+    def walk_forward(self) -> pd.DataFrame:
+        """For each fold: the setting chosen from earlier data, and what it then made of 1."""
+        rows = [(*each.conditions.values(), *fold) for each in self._contests for fold in each.walk_forward()]
+        return pd.DataFrame(rows, columns=[*self.conditions, *FOLD_COLUMNS])
+
+    @property
+    def verdict(self) -> str:
+        """A paragraph in plain words for each row of `winners`."""
+        paragraphs = [contest.verdict for contest in self._contests]
+        return "\n\n".join(paragraphs) or "No strategy that could be traded finished a run."
+
+    @cached_property
+    def _contests(self) -> list[Contest]:
+        plan, labels = self._plan, [_label_without_seed(setting) for setting in self._plan.settings]
+        chosen = [key for key in plan.swept_rules if key in CHOSEN_RULES]
+        entries: dict[tuple[Any, ...], dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
+        scenario_of = {}
+        for number, scenario in enumerate(plan.scenarios):
+            values = (
+                scenario.dataset,
+                *(_shown(getattr(scenario.rules, key)) for key in self.conditions[1:]),
+            )
+            suffix = "".join(f" ({key} {getattr(scenario.rules, key)})" for key in chosen)
+            for row, label in enumerate(labels, start=number * len(labels)):
+                if label and not self._errors[row]:
+                    entries[values][label + suffix].append(row)
+                    scenario_of[values] = scenario
+        contests = []
+        for values, rows_of in entries.items():
+            name, rules = scenario_of[values]
+            dataset = plan.datasets[name]
+            benchmark = dataset.slices(dataset.backtest(BAH(), rules))
+            means = np.array([self._figures[rows].sum(axis=0) / len(rows) for rows in rows_of.values()]).T
+            contests.append(
+                Contest(
+                    dict(zip(self.conditions, values, strict=True)),
+                    rules,
+                    list(rows_of),
+                    np.ascontiguousarray(means[len(METRICS) :][: len(benchmark)]),
+                    means[METRICS.index("break_even_fee")],
+                    benchmark,
+                    dataset.market.periods[dataset.warmup :],
+                    dataset.bounds,
+                    self._folds,
+                )
+            )
+        return contests
+
+
+def _shown(value: Any) -> Any:
+    return ",".join(f"{asset}={fee}" for asset, fee in value.items()) if isinstance(value, dict) else value
+
+
+def _label_without_seed(setting: Setting) -> str:
+    """Empty for what cannot win: a refused setting, or one chosen with hindsight."""
+    strategy = setting.strategy
+    if strategy is None or strategy.hindsight:
+        return ""
+    if "seed" not in setting.values:
+        return setting.spec
+    default: dict[str, Any] = {"seed": parameters_of(type(strategy))["seed"].default}
+    return replace(strategy, **default).spec

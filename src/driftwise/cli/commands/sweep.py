@@ -1,0 +1,122 @@
+"""`driftwise sweep`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter
+
+import driftwise as dw
+from driftwise.cli.inputs import read_market
+from driftwise.cli.options import DEFAULT_READING, DEFAULT_RULES, End, Json, Reading, Start, Trading
+from driftwise.cli.output import print_json, print_table
+from driftwise.engine.parameters import parameters_of
+from driftwise.engine.rules import Rules
+from driftwise.errors import InputError
+
+if TYPE_CHECKING:
+    from driftwise.analysis.sweeping.table import Sweep
+
+RUNS_SHOWN = 10
+
+
+def command(
+    data: list[str],
+    /,
+    *,
+    strategies: Annotated[list[str], Parameter(name=["--strategy", "-s"])],
+    grid: list[str] | None = None,
+    seeds: str | None = None,
+    fees: str | None = None,
+    folds: int = 5,
+    out: Path | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    store: Path | None = None,
+    no_store: bool = False,
+    start: Start = None,
+    end: End = None,
+    rules: Trading = DEFAULT_RULES,
+    reading: Reading = DEFAULT_READING,
+    json: Json = False,
+) -> None:
+    """Run a grid of backtests, and judge the best setting out of sample.
+
+    Parameters
+    ----------
+    data
+        Bundled datasets, files or folders.
+    strategies
+        NAME or NAME:KEY=VALUE,... Repeat it for several.
+    grid
+        A parameter or rule and its values: window=2:30, epsilon=5,10, alpha=0.1:0.9:0.2 or noise=all.
+        Ranges include both ends. Repeat it for several.
+    seeds
+        How many seeds (5), or which (3,7 or 10:19), for the strategies that take one.
+    fees
+        The fees to try, as 0,0.001,0.0025.
+    folds
+        How many times the walk-forward test chooses a setting.
+    out
+        Write every run to this .csv or .parquet file.
+    jobs
+        How many local cores to use. The default is all.
+    scheduler
+        Run on the Dask cluster at this address.
+    store
+        Keep finished runs in this folder. The default is the user's cache.
+    no_store
+        Neither read nor keep finished runs.
+    """
+    from driftwise.data.writing import check_table_path, write_table
+
+    if out and check_table_path(out).resolve() in [Path(each).expanduser().resolve() for each in data]:
+        raise InputError(f"--out would overwrite the data, {out}. Name another file.")
+    table = dw.sweep(
+        strategies,
+        [read_market(each, reading) for each in data],
+        _read_grid(grid or []),
+        seeds=seeds,
+        fees=fees,
+        folds=folds,
+        jobs=jobs,
+        scheduler=scheduler,
+        store=not no_store and (store or True),
+        start=start,
+        end=end,
+        **asdict(rules),
+    )
+    if (table["error"] != "").all():
+        raise InputError(f"No run finished. {table['error'].iloc[0]}")
+    if out:
+        write_table(table, out, index=False)
+    if json:
+        tables = {"winners": table.winners, "walk_forward": table.walk_forward, "runs": table}
+        records = {name: frame.to_dict("records") for name, frame in tables.items()}
+        print_json({"verdict": table.verdict, "resumed": table.resumed, **records})
+    else:
+        _print(table)
+
+
+def _read_grid(entries: list[str]) -> dict[str, str]:
+    grid = {}
+    for entry in entries:
+        key, equals, values = (part.strip() for part in entry.partition("="))
+        if not equals or key in grid:
+            raise InputError(
+                f"Cannot read --grid {entry!r}. Write window=2:30 or epsilon=5,10, each name once."
+            )
+        grid[key.replace("-", "_")] = values
+    return grid
+
+
+def _print(table: "Sweep") -> None:
+    best = table[table["error"] == ""].nlargest(RUNS_SHOWN, "wealth")
+    swept = [name for name in table.columns if name in parameters_of(Rules)]
+    figures = ["wealth", "sharpe", "max_drawdown", "turnover", "break_even_fee"]
+    columns = ["dataset", "spec", *swept, *figures]
+    title = f"The best {len(best)} of {len(table):,} runs, in sample"
+    print_table(
+        [name.replace("_", " ") for name in columns], best[columns].itertuples(index=False), title, text=2
+    )
+    print(table.verdict)
