@@ -17,7 +17,7 @@ from .methods import SOBBO as SOBBO
 from .methods import SOBOW as SOBOW
 from .methods import Adam as Adam
 from .optimizer import Optimizer as Optimizer
-from .optimizer import Report as Report
+from .parts import Report as Report
 from .problem import ClosedForm as ClosedForm
 from .problem import Round as Round
 from .regret import LocalRegret as LocalRegret

@@ -1,19 +1,18 @@
 """Turns an optimiser's arguments into a problem and its parts."""
 
 from collections.abc import Callable, Mapping
-from importlib.util import find_spec
+from importlib import import_module
 from typing import Any, TypeVar
 
 import numpy as np
 
 from driftwise.arrays import Floats
 from driftwise.bilevel.checks import check_count
-from driftwise.bilevel.problem import ClosedForm, Problem
+from driftwise.bilevel.problem import ClosedForm, Loss, Problem
 from driftwise.bilevel.solvers import Array
 from driftwise.errors import InputError, MissingExtraError, unknown_choice
 
 T = TypeVar("T")
-Loss = Callable[[Any, Any, Any], Any]
 
 
 def open_problem(
@@ -31,8 +30,10 @@ def open_problem(
         return inner, None if params is None else inner.as_params(params), flat
     if isinstance(inner, type) or not callable(inner) or not callable(outer):
         raise InputError("Give either an inner and an outer loss function, or one problem such as Ridge().")
-    if find_spec("torch") is None:
-        raise MissingExtraError("A bilevel problem with your own loss functions", "torch")
+    try:
+        import_module("torch")
+    except ImportError as error:
+        raise MissingExtraError("A bilevel problem with your own loss functions", "torch") from error
     from driftwise.bilevel.pytorch.problem import TorchProblem
 
     problem = TorchProblem(inner, outer, params, hyper, batch, trace)

@@ -40,7 +40,8 @@ class Box(Constraint):
             raise InputError(
                 f"Each bound of a Box must be one number or {hyper.shape[-1]} of them."
             ) from None
-        if not ((lower <= hyper) & (hyper <= upper)).all():
+        # A start on the bound may have been rounded to single precision.
+        if (lower > upper).any() or not np.allclose(hyper.clip(lower, upper), hyper, rtol=1e-6, atol=0):
             raise InputError(f"hyper must start inside the constraint, from {self.lower} to {self.upper}.")
 
     def quadratic_step(self, hyper: Floats, move: Floats, metric: Floats) -> Floats:
@@ -77,7 +78,7 @@ class Simplex(Constraint):
             excess = (support * target).sum(-1, keepdims=True) - 1.0
             point = support * target - excess * (give / give.sum(-1, keepdims=True))
             if not (point < 0).any():
-                return _normalised(point)
+                return normalised(point)
             support &= point >= 0
 
     def mirror_step(self, dual: Floats, from_dual: Callable[[Floats], Floats]) -> Floats:
@@ -95,8 +96,9 @@ class Simplex(Constraint):
         for _ in range(55 + int(np.log2(reach.max()))):
             reach /= 2
             middle += np.where(point(middle).sum(-1, keepdims=True) > 1, reach, -reach)
-        return _normalised(point(middle))
+        return normalised(point(middle))
 
 
-def _normalised(points: Floats) -> Floats:
-    return np.divide(points, points.sum(-1, keepdims=True), dtype=np.float64)
+def normalised(points: Floats) -> Floats:
+    points /= points.sum(-1, keepdims=True)
+    return points

@@ -9,7 +9,10 @@ from driftwise.bilevel.checks import check_count, check_positive, require
 from driftwise.bilevel.problem import Pullback, Round
 from driftwise.bilevel.solvers import Array, dot
 
-_NOT_FINITE = "the inner loss or its gradient is not finite. Check the training data for NaN, and bound hyper"
+_NOT_FINITE = (
+    "the inner loss or its gradient is not finite. Check the training data for NaN; if hyper has run away, "
+    "lower lr or set a constraint"
+)
 _DIVERGES = "the inner loop diverges. Lower inner_lr, or bound hyper with constraint=Box(...)"
 _UNBOUNDED = (
     "the inner problem is not convex: its loss falls without end. Add a penalty on the parameters, or keep "

@@ -2,11 +2,10 @@
 
 from typing import Any
 
-from driftwise.bilevel.arguments import Loss
 from driftwise.bilevel.hypergradients import ConjugateGradient, Direct, Neumann
 from driftwise.bilevel.memory import PastLosses, StoredEstimates
 from driftwise.bilevel.optimizer import Optimizer
-from driftwise.bilevel.problem import ClosedForm
+from driftwise.bilevel.problem import ClosedForm, Loss
 from driftwise.bilevel.steps import AdamStep, MomentumStep, Step
 
 

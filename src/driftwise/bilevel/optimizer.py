@@ -1,27 +1,18 @@
-"""The one online loop, which every optimiser fills with its hypergradient, memory and step."""
+"""The optimiser that users hold."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from driftwise.arrays import Floats
-from driftwise.bilevel.arguments import Loss, chosen, open_problem, step_sizes
-from driftwise.bilevel.checks import check_count, check_positive, require
+from driftwise.bilevel.arguments import chosen, open_problem, step_sizes
 from driftwise.bilevel.constraints import Constraint
 from driftwise.bilevel.history import History
-from driftwise.bilevel.hypergradients import (
-    HYPERGRADIENTS,
-    Direct,
-    Estimate,
-    Hypergradient,
-    Neumann,
-    Unrolled,
-)
+from driftwise.bilevel.hypergradients import HYPERGRADIENTS, Direct, Hypergradient, Neumann, Unrolled
 from driftwise.bilevel.inner_loop import InnerLoop
-from driftwise.bilevel.kernels import clip_norms
 from driftwise.bilevel.memory import Memory
-from driftwise.bilevel.problem import ClosedForm, Round
+from driftwise.bilevel.parts import Parts, Report
+from driftwise.bilevel.problem import ClosedForm, Loss
 from driftwise.bilevel.regret import LocalRegret
 from driftwise.bilevel.state import State, restored, saved
 from driftwise.bilevel.steps import STEPS, Step
@@ -29,14 +20,6 @@ from driftwise.errors import InputError, SolverError
 
 if TYPE_CHECKING:
     import pandas as pd
-
-
-class Report(NamedTuple):
-    """What a round measured before it moved the hyperparameters. In a batch each has a first axis more."""
-
-    outer_loss: Any
-    inner_loss: Any
-    hypergradient: Floats
 
 
 class Optimizer:
@@ -95,17 +78,24 @@ class Optimizer:
         trace: bool = True,
     ) -> None:
         self._problem, params, hyper = open_problem(inner, outer, params, hyper, batch, trace)
-        self._shape, hyper = hyper.shape, np.ascontiguousarray(np.atleast_2d(hyper))
-        self._loop, self._method = self._fitting(hypergradient, inner_steps, inner_lr, batch_size)
-        self._memory, self._step = memory, chosen("step", step, Step, STEPS)
-        self._constraint = self._problem.constraint if constraint is None else constraint
-        self._regret = LocalRegret(memory.window) if regret is True else regret or None
-        self._clip, self._seed, self._lr = clip, seed, step_sizes(lr, len(hyper))
-        self._check_start(hyper)
-        self._history = History(history, hyper.shape, self._problem.names, bool(self._regret))
-        moments = np.zeros((self._step.slots, *hyper.shape))
-        truth = np.zeros((self._regret.window if self._regret else 0, hyper.size))
-        self._state = State(0, params, hyper, memory.empty(hyper.size), moments, truth, np.zeros(len(hyper)))
+        if not hyper.size or not np.isfinite(hyper).all():
+            raise InputError("hyper must hold at least one number, and only finite ones.")
+        loop, method = self._fitting(hypergradient, inner_steps, inner_lr, batch_size)
+        self._parts = Parts(
+            problem=self._problem,
+            shape=hyper.shape,
+            loop=loop,
+            method=method,
+            memory=memory,
+            step=chosen("step", step, Step, STEPS),
+            lr=step_sizes(lr, len(np.atleast_2d(hyper))),
+            constraint=self._problem.constraint if constraint is None else constraint,
+            clip=clip,
+            regret=LocalRegret(memory.window) if regret is True else regret or None,
+            seed=seed,
+        )
+        self._state = self._parts.start(params, hyper)
+        self._history = History(history, self._state.hyper.shape, self._problem.names, bool(regret))
 
     def step(self, train: Any, validation: Any) -> Report:
         """Fit the parameters on `train`, score them on `validation`, and move the hyperparameters.
@@ -118,7 +108,7 @@ class Optimizer:
         old, buffers = self._state, self._problem.buffers()
         try:
             with np.errstate(all="ignore"):
-                new, report = self._advance(old, train, validation)
+                new, report = self._parts.advance(old, train, validation)
         except SolverError as error:
             self._problem.restore_buffers(buffers)
             raise SolverError(f"Round {old.rounds + 1}: {error}. The optimiser is unchanged.") from None
@@ -132,7 +122,7 @@ class Optimizer:
     @property
     def hyper(self) -> Any:
         """The hyperparameters for the next round, in the form in which they were given."""
-        return self._problem.shown_hyper(self._state.hyper.reshape(self._shape))
+        return self._problem.shown_hyper(self._state.hyper.reshape(self._parts.shape))
 
     @property
     def params(self) -> Any:
@@ -147,75 +137,22 @@ class Optimizer:
     @property
     def regret(self) -> Any:
         """The bilevel local regret so far: a number, or one for each problem of a batch."""
-        if not self._regret:
+        if not self._parts.regret:
             raise InputError("Regret costs an exact solve each round, so it is off. Pass regret=True.")
-        return self._state.regret.reshape(self._shape[:-1]).copy()[()]
+        return self._state.regret.reshape(self._parts.shape[:-1]).copy()[()]
 
     @property
     def history(self) -> "pd.DataFrame":
         """The latest rounds, counted from 1: their losses, and the hyperparameters that they used."""
-        return self._history.frame(self.rounds, batched=len(self._shape) == 2)
+        return self._history.frame(self.rounds, batched=len(self._parts.shape) == 2)
 
     def state_dict(self) -> dict[str, Any]:
         """A copy of all that the next rounds depend on, for `pickle` or `torch.save`."""
-        return saved(self._state, self._history, self._problem, self._parts())
+        return saved(self._state, self._history, self._problem, str(self._parts))
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Resume from the `state_dict` of an optimiser that was built with the same arguments."""
-        self._adopt(restored(state, self._state, self._history, self._problem, self._parts()))
-
-    def _advance(self, old: State, train: Any, validation: Any) -> tuple[State, Report]:
-        problem, method, loop = self._problem, self._method, self._loop
-        point = old.hyper.reshape(self._shape)
-        # Seeded by the round, so that resuming and retrying need no generator's state.
-        random = loop.batch_size or isinstance(method, Neumann)
-        rng = np.random.default_rng((self._seed, old.rounds)) if random else None
-        task = problem.pose(point, train, validation)
-        start = task.start(old.params)
-        estimate = method.estimate(task, start, loop, rng)
-        outer_loss, gradient = problem.to_numpy(estimate.outer_loss), self._rows(estimate.gradient)
-        require(np.isfinite(outer_loss), "the outer loss is not finite. Check the validation data for NaN")
-
-        def revisit(*data: Any) -> Floats:
-            return self._rows(method.revisit(problem.pose(point, *data), start, estimate.params, loop, rng))
-
-        blend, memory = self._memory.blend(
-            old.memory, old.rounds, gradient, lambda: problem.keep((train, validation)), revisit
-        )
-        require(
-            np.isfinite(blend).all(-1),
-            "the hypergradient is not finite. Look for a root, norm or logarithm at 0, or lower inner_lr",
-        )
-        if self._clip is not None:
-            clip_norms(blend.ravel(), blend.shape[1], float(self._clip))
-        moments = old.moments.copy()
-        hyper = self._step.move(old.hyper, blend, self._lr, self._constraint, moments, old.rounds)
-        require(
-            np.isfinite(hyper + moments.sum(0)).all(-1),
-            "the step overflowed. Lower lr, or set clip or a constraint",
-        )
-        new = State(
-            old.rounds + 1, estimate.params, hyper, memory, moments, *self._add_regret(task, estimate)
-        )
-        return new, Report(
-            outer_loss[()], problem.to_numpy(estimate.inner_loss)[()], gradient.reshape(self._shape)
-        )
-
-    def _add_regret(self, task: Round, estimate: Estimate) -> tuple[Floats, Floats]:
-        old = self._state
-        if not self._regret:
-            return old.true_gradients, old.regret
-        if self._loop != InnerLoop(None) or self._method != Direct():
-            estimate = Direct().estimate(task, estimate.params, InnerLoop(None), None)
-        increment, stored = self._regret.increment(
-            old.true_gradients,
-            old.rounds,
-            self._rows(estimate.gradient),
-            old.hyper,
-            self._lr,
-            self._constraint,
-        )
-        return stored, old.regret + increment
+        self._adopt(restored(state, self._state, self._history, self._problem, str(self._parts)))
 
     def _fitting(
         self, given: str | Hypergradient | None, steps: int | None, lr: float | None, batch_size: int | None
@@ -232,23 +169,6 @@ class Optimizer:
             raise InputError("batch_size needs an implicit hypergradient. Use SOBBO.")
         return InnerLoop(self.default_inner_steps if steps is None else steps, lr, batch_size), method
 
-    def _check_start(self, hyper: Floats) -> None:
-        check_count("seed", self._seed, least=0)
-        if self._clip is not None:
-            check_positive("clip", self._clip)
-        if not isinstance(self._constraint, Constraint):
-            raise InputError(f"constraint must be Box(lower, upper) or Simplex(), not {self._constraint!r}.")
-        if not hyper.size or not np.isfinite(hyper).all():
-            raise InputError("hyper must hold at least one number, and only finite ones.")
-        self._constraint.check(hyper)
-        self._step.check(hyper)
-
     def _adopt(self, state: State) -> None:
         self._state = state
-        self._problem.publish(state.params, state.hyper.reshape(self._shape))
-
-    def _rows(self, gradient: Any) -> Floats:
-        return np.ascontiguousarray(self._problem.to_numpy(gradient)).reshape(self._state.hyper.shape)
-
-    def _parts(self) -> str:
-        return f"{self._memory}, {type(self._step).__name__} and seed {self._seed}"
+        self._problem.publish(state.params, state.hyper.reshape(self._parts.shape))

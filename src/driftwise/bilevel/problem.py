@@ -17,6 +17,7 @@ from driftwise.bilevel.solvers import Array, newton, solve_to_rounding
 from driftwise.errors import InputError
 
 T = TypeVar("T")
+Loss = Callable[[Any, Any, Any], Any]
 Pullback = Callable[[Array], tuple[Array, Array]]
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from driftwise.arrays import Floats
 from driftwise.bilevel.checks import check_decay, check_positive
-from driftwise.bilevel.constraints import Constraint, Simplex
+from driftwise.bilevel.constraints import Constraint, Simplex, normalised
 from driftwise.bilevel.kernels import EPSILON, adaptive_metric
 from driftwise.errors import InputError
 
@@ -159,9 +159,7 @@ class Entropic(Step):
         # A weight that has underflowed to 0 could otherwise never return.
         dual = np.log(np.maximum(hyper, np.finfo(float).tiny)) - lr * gradient
         if isinstance(constraint, Simplex):
-            weights: Floats = np.exp(dual - dual.max(-1, keepdims=True))
-            weights /= weights.sum(-1, keepdims=True)
-            return weights
+            return normalised(np.exp(dual - dual.max(-1, keepdims=True)))
         return constraint.mirror_step(dual, np.exp)
 
 

@@ -116,7 +116,7 @@ class _SplineRound(QuadraticRound):
     @cached_property
     def _factors(self) -> Floats:
         width, knots, terms = self.design.bands.shape
-        bands = self.design.bands.reshape(-1, terms) @ self.weights.reshape(-1, terms).T
+        bands: Floats = self.design.bands.reshape(-1, terms) @ self.weights.reshape(-1, terms).T
         bands = bands.reshape(width, knots, -1)
         if (failed := banded.factorise(bands)) >= 0:
             require(np.arange(bands.shape[-1]) != failed, NOT_CONVEX)

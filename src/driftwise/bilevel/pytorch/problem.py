@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.utils._pytree import tree_map
 
 from driftwise.arrays import Floats
-from driftwise.bilevel.problem import Problem, Pullback, Round
+from driftwise.bilevel.problem import Loss, Problem, Pullback, Round
 from driftwise.bilevel.pytorch.data import Data
 from driftwise.bilevel.pytorch.layout import Layout
 from driftwise.bilevel.pytorch.replay import Replays
@@ -19,7 +19,6 @@ from driftwise.bilevel.solvers import Array
 from driftwise.errors import InputError, StateError
 
 T = TypeVar("T")
-Loss = Callable[[Any, Any, Any], Any]
 
 
 class TorchProblem(Problem):

@@ -15,6 +15,7 @@ from driftwise.bilevel.pytorch.fingerprint import Unrepeatable
 from driftwise.bilevel.pytorch.program import Program
 
 aten = torch.ops.aten
+_META = torch.device("meta")
 
 
 class Recorder(TorchDispatchMode):
@@ -24,7 +25,7 @@ class Recorder(TorchDispatchMode):
     """
 
     def __init__(self, inputs: list[Tensor], outside: Callable[[], list[Tensor]]) -> None:
-        super().__init__()
+        TorchDispatchMode.__init__(self)
         self._program, self._outside = Program(), outside
         self._nodes = WeakIdKeyDictionary()
         self._unshared = WeakIdKeyDictionary()  # results that no view looks into, so safe to overwrite
@@ -46,6 +47,8 @@ class Recorder(TorchDispatchMode):
             self._nodes[args[0]] = self._program.constant(args[0].clone())
             self._unshared[args[0]] = True
             return args[0]
+        if kwargs.get("device") == _META or any(isinstance(arg, Tensor) and arg.is_meta for arg in args):
+            return func(*args, **kwargs)  # PyTorch working out a shape, as in the second derivative of abs
         schema = func._schema
         if not _is_repeatable(func, args) or (schema.is_mutable and args[0] not in self._unshared):
             raise Unrepeatable

@@ -70,11 +70,12 @@ class Replays:
         if len(self._sightings) > _MOST_SIGHTINGS:
             self._sightings.clear()
         self._sightings[key] += 1
-        return self._sightings[key] >= self._patience
+        return self._sightings[key] >= self._patience + len(self._recordings)
 
     def _record(self, key: Hashable, inputs: list[Tensor], compute: Callable[[], T]) -> T:
         del self._sightings[key]
-        self._watched = fingerprints = {}
+        fingerprints: dict[str, Fingerprint] = {}
+        self._watched = fingerprints
         recorder = Recorder(inputs, lambda: [t for found in fingerprints.values() for t in found.outside])
         try:
             replay = recorder.record(compute)

@@ -1,0 +1,149 @@
+"""Recording a round must never change a result, whatever the loss does."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from driftwise.bilevel import OBBO
+
+torch = pytest.importorskip("torch")
+nn = torch.nn
+ROUNDS = 8
+
+
+class ScaledBackward(torch.autograd.Function):
+    @staticmethod
+    def forward(context, tensor, factor):
+        context.factor = factor
+        return tensor.clone()
+
+    @staticmethod
+    def backward(context, gradient):
+        return context.factor * gradient, None
+
+
+def in_place(p, x, world):
+    total = (x @ p).relu_().sum()
+    total += (p @ x.T).tanh().mean()
+    return total
+
+
+def through_a_view(p, x, world):
+    doubled = 2 * p
+    doubled[:2] *= x[0, :2]
+    return doubled.square().sum()
+
+
+def without_gradient(p, x, world):
+    with torch.set_grad_enabled(world.t < 5):
+        scale = p.square().sum()
+    return scale * p.sum()
+
+
+def in_half_precision_later(p, x, world):
+    with torch.autocast("cpu", enabled=world.t >= 5):
+        return (x @ torch.stack([p, p], 1)).float().square().mean()
+
+
+def swallowing_errors(p, x, world):
+    try:
+        return p.square().sum() * float(x[0, 0]) ** 2
+    except Exception:
+        return p.sum()
+
+
+REPLAYED = {
+    "plain": lambda p, x, world: (x @ p).sin().mean(),
+    "lasso": lambda p, x, world: p.abs().sum(),
+    "in place": in_place,
+    "literal": lambda p, x, world: (p * torch.tensor([1.0, 2.0, 3.0])).square().sum() / len(x),
+    "buffer changed in place": lambda p, x, world: (world.buffer * p).square().sum(),
+    "indexing": lambda p, x, world: p[x.argmax(1)].square().mean() + p[1:].sum(),
+    "where": lambda p, x, world: torch.where(x @ p > 0, x @ p, 0.1 * (x @ p)).mean(),
+    "sorted": lambda p, x, world: (x @ p).sort().values[:3].mean(),
+    "cross entropy": lambda p, x, world: nn.functional.cross_entropy(x * p, x.argmin(1)),
+}
+CHANGING = {
+    "number changes": lambda p, x, world: (1 + world.t // 5) * p.square().sum(),
+    "number changes a little": lambda p, x, world: (1 + 1e-6 * (world.t // 5)) * p.square().sum(),
+    "literal changes": lambda p, x, world: (torch.tensor([1.0, 2.0, world.t // 5]) * p).square().sum(),
+    "operation changes": lambda p, x, world: p.square().sum() if world.t < 5 else p.abs().sum(),
+    "detached later": lambda p, x, world: (p * (p if world.t < 5 else p.detach())).sum(),
+    "tensor rebound": lambda p, x, world: (world.fresh * p).square().sum(),
+    "from NumPy": lambda p, x, world: (torch.from_numpy(world.array) * p).square().sum(),
+    "branch": lambda p, x, world: p.square().sum() if x[0, 0] > 0 else p.sum(),
+    "item": lambda p, x, world: x.max().item() * p.square().sum(),
+    "tolist": lambda p, x, world: x.tolist()[0][0] ** 2 * p.square().sum(),
+    "to NumPy": lambda p, x, world: float(x.numpy().max()) * p.square().sum(),
+    "tensor of tensors": lambda p, x, world: (torch.tensor([x[0, 0], x[1, 1], 1.0]) * p).square().sum(),
+    "list of indices": lambda p, x, world: p[..., [x[0].argmax(), x[1].argmax()]].square().sum(),
+    "index from data": lambda p, x, world: p[x[0].argmax()].square(),
+    "mask": lambda p, x, world: (x[x[:, 0] > 0] @ p).square().sum() / 10,
+    "data attribute": lambda p, x, world: (p * p.data).sum(),
+    "dropout": lambda p, x, world: nn.functional.dropout(x @ p, 0.5, training=world.t >= 5).square().mean(),
+    "custom backward": lambda p, x, world: ScaledBackward.apply(p, 1 + world.t // 5).square().sum(),
+    "through a view": through_a_view,
+    "without gradient": without_gradient,
+    "autocast": in_half_precision_later,
+    "swallowing errors": swallowing_errors,
+}
+
+
+def run(term, trace, rows=lambda t: 10, params=None):
+    """The history, and how often the inner loss ran in the last round."""
+    torch.manual_seed(0)
+    world = SimpleNamespace(buffer=torch.ones(3), calls=0)
+
+    def outer(p, hyper, data):
+        fitted = p(data[0]).ravel() if params else data[0] @ p
+        return (fitted - data[1]).square().mean()
+
+    def inner(p, hyper, data):
+        world.calls += 1
+        return outer(p, hyper, data) + hyper.exp() * term(p, data[0], world)
+
+    start = params() if params else torch.ones(3)
+    optimizer = OBBO(inner, outer, params=start, hyper=-2.0, inner_steps=3, inner_lr=0.05, trace=trace)
+    for world.t in range(ROUNDS):
+        world.fresh, world.array, world.calls = torch.rand(3), np.full(3, world.t / 8, np.float32), 0
+        world.buffer.copy_(world.fresh)
+        optimizer.step(*((torch.randn(rows(world.t), 3), torch.randn(rows(world.t))) for _ in range(2)))
+    return optimizer.history, world.calls
+
+
+@pytest.mark.parametrize("name", REPLAYED | CHANGING)
+def test_replay_changes_no_bit(name):
+    term = (REPLAYED | CHANGING)[name]
+    (traced, calls), (plain, plain_calls) = run(term, trace=True), run(term, trace=False)
+    assert traced.equals(plain)
+    assert name in CHANGING or calls == 1 < plain_calls
+
+
+def test_each_shape_of_data_gets_its_own_replay():
+    traced, plain = (run(REPLAYED["literal"], trace, rows=lambda t: 8 + t % 2) for trace in (True, False))
+    assert traced[0].equals(plain[0])
+    assert traced[1] == 1
+
+
+@pytest.mark.parametrize(
+    ("layer", "replayed"),
+    [
+        (nn.Tanh, True),
+        (lambda: nn.ReLU(inplace=True), True),
+        (lambda: nn.LayerNorm(6), True),
+        (lambda: nn.BatchNorm1d(6).eval(), True),
+        (lambda: nn.BatchNorm1d(6), False),
+        (nn.Dropout, False),
+    ],
+)
+def test_networks(layer, replayed):
+    def network():
+        return nn.Sequential(nn.Linear(3, 6), layer(), nn.Linear(6, 1))
+
+    def decay(model, x, world):
+        return sum(p.square().sum() for p in model.parameters())
+
+    traced, plain = (run(decay, trace, params=network) for trace in (True, False))
+    assert traced[0].equals(plain[0])
+    assert (traced[1] == 1) == replayed
