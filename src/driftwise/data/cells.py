@@ -46,7 +46,7 @@ def is_word(cell: str) -> bool:
 
 
 def is_text(cells: pa.Array) -> bool:
-    return bool(pa.types.is_string(cells.type))
+    return isinstance(cells, pa.StringArray)
 
 
 def flags(booleans: pa.Array) -> Bools:

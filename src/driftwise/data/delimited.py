@@ -3,70 +3,152 @@
 import csv
 import io
 from collections import Counter
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
 from itertools import islice
 
 import chardet
 import clevercsv
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from driftwise.data.header import HEAD_ROWS
-from driftwise.data.limits import check_limits, check_shape
-from driftwise.data.sheets import Sheet, stripped
+from driftwise.data import names
+from driftwise.data.cells import MISSING, is_value, matches
+from driftwise.data.header import HEAD_ROWS, find_header
+from driftwise.data.limits import check_shape
+from driftwise.data.numbers import sure_decimal
+from driftwise.data.sheets import Sheet, stripped, to_table
+from driftwise.data.table import Table
 from driftwise.errors import DataError
 
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
-_SNIFFED = 8000  # characters
-_BLOCK = 2**24  # bytes parsed at a time, and so the longest row
+_SNIFFED = 2000  # characters
+_HEAD_CELLS = 20_000
+_LARGE = 2**19  # bytes
+_LABELS = frozenset(names.DATE + names.CALENDAR + names.TICKER + names.ASSET)
 
 
-def read_delimited(data: bytes, source: str) -> Sheet:
+@dataclass(frozen=True)
+class _Text:
+    data: bytes
+    encoding: str
+    separator: str
+    width: int
+
+    def parse(
+        self,
+        types: list[pa.DataType],
+        skip: int = 0,
+        on_ragged: Callable[[pyarrow.csv.InvalidRow], str] | None = None,
+        **conversion: object,
+    ) -> pa.Table:
+        headers = [str(column) for column in range(self.width)]
+        ending = self.data[-1000:]
+        blank = len(ending) - len(ending.rstrip(b"\r\n")) if skip else 0
+        return pyarrow.csv.read_csv(
+            pa.BufferReader(pa.py_buffer(self.data)[: len(self.data) - blank]),
+            pyarrow.csv.ReadOptions(
+                use_threads=False,  # threads lose the numbers of ragged rows
+                block_size=min(max(2**22, 2**13 * self.width), 2**26),  # a wide table needs many rows a block
+                column_names=headers,
+                skip_rows_after_names=skip,
+                encoding=self.encoding,
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=self.separator,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=on_ragged,
+            ),
+            pyarrow.csv.ConvertOptions(column_types=dict(zip(headers, types, strict=True)), **conversion),
+        )
+
+
+def read_delimited(data: bytes, source: str, expected: Collection[str]) -> Table:
     if not data:
         raise DataError(f"{source} is empty.")
-    encoding = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)["encoding"]
+    examined = 2**16 if data.isascii() else len(data) + 1
+    encoding = chardet.detect(data, max_bytes=examined, include_encodings=_ENCODINGS)["encoding"]
     if encoding is None:
         raise DataError(f"{source} is not text. Save it as CSV, Parquet or Excel, with the matching suffix.")
-    text = io.TextIOWrapper(io.BytesIO(data), encoding, newline="")
-    dialect = clevercsv.Sniffer().sniff(text.read(_SNIFFED) or "\n", delimiters=list(",;\t|"))
+    stream = io.TextIOWrapper(io.BytesIO(data), encoding, newline="")
+    dialect = clevercsv.Sniffer().sniff(stream.read(_SNIFFED) or "\n", delimiters=list(",;\t|"))
     if dialect is None:
         raise DataError(f"{source} has no clear separator. Use commas, semicolons or tabs throughout.")
     separator = dialect.delimiter or "\t"  # a single column has none
-    text.seek(0)
-    head = islice(filter(None, csv.reader(text, delimiter=separator, skipinitialspace=True)), 2 * HEAD_ROWS)
-    widths = Counter(map(len, head))
-    width = max(widths, key=lambda width: (widths[width], width), default=1)
-    lines = max(data.count(b"\n"), data.count(b"\r"))
-    check_shape(source, lines, width)
 
+    stream.seek(0)
+    head: list[list[str]] = []
+    for row in islice(csv.reader(stream, delimiter=separator, skipinitialspace=True), 2 * HEAD_ROWS):
+        head.append(row)
+        if len(head) > 8 and sum(map(len, head)) > _HEAD_CELLS:
+            break
+    widths = Counter(map(len, filter(None, head)))
+    text = _Text(data, encoding, separator, max(widths, key=lambda width: widths[width] * width, default=1))
+    check_shape(source, _count_lines(data), text.width)
+    table = _read_numbers(text, head, source, expected) if len(data) > _LARGE else None
+    return table or to_table(_read_cells(text, source), source, expected)
+
+
+def _count_lines(data: bytes) -> int:
+    pieces = np.array_split(np.frombuffer(data, np.uint8), len(data) // 2**18 + 1)
+    return max(sum(int(np.count_nonzero(piece == end)) for piece in pieces) for end in b"\n\r")
+
+
+def _read_numbers(text: _Text, head: list[list[str]], source: str, expected: Collection[str]) -> Table | None:
+    """Parse a large table straight to numbers, in half the time. None if any row needs a closer look."""
+    numbers = [at for at, row in enumerate(head) if any(row)]
+    rows = [[cell.strip() for cell in head[at]] + [""] * (text.width - len(head[at])) for at in numbers]
+    if not rows or max(map(len, rows)) > text.width:
+        return None
+    header = find_header(rows, expected)
+    if header.start == len(rows) or not header.names[-1]:
+        return None
+    sample, labels = rows[header.start], _LABELS.union(map(names.key, expected))
+    numeric = [
+        at > 0 and (cell.lower() in MISSING or is_value(cell)) and names.key(name) not in labels
+        for at, (name, cell) in enumerate(zip(header.names, sample, strict=True))
+    ]
+    decimal = sure_decimal([cell for cell, number in zip(sample, numeric, strict=True) if number])
+    if decimal is None and text.separator != ",":
+        return None
+    try:
+        parsed = text.parse(
+            [pa.float64() if number else pa.string() for number in numeric],
+            skip=numbers[header.start],
+            null_values=[*MISSING, *map(str.upper, MISSING)],
+            decimal_point="," if decimal == "comma" else ".",
+        )
+    except pa.ArrowInvalid:
+        return None
+    columns = [
+        cells if number else stripped(cells.combine_chunks())
+        for cells, number in zip(parsed.columns, numeric, strict=True)
+    ]
+    if not matches(columns[0], r"\d.*").all():
+        return None
+    labelled = pd.RangeIndex(len(parsed)) + numbers[header.start] + 1
+    return Table(source, header.names, columns, labelled, header.subnames, text.separator)
+
+
+def _read_cells(text: _Text, source: str) -> Sheet:
     ragged: dict[int, str] = {}
 
     def set_aside(row: pyarrow.csv.InvalidRow) -> str:
         ragged[row.number - 1] = row.text
         return "skip"
 
-    names = [str(column) for column in range(width)]
-    regular = pyarrow.csv.read_csv(
-        pa.BufferReader(data),
-        pyarrow.csv.ReadOptions(use_threads=False, block_size=_BLOCK, column_names=names, encoding=encoding),
-        pyarrow.csv.ParseOptions(
-            delimiter=separator,
-            newlines_in_values=True,
-            ignore_empty_lines=False,
-            invalid_row_handler=set_aside,
-        ),
-        pyarrow.csv.ConvertOptions(
-            column_types=dict.fromkeys(names, pa.string()), null_values=[""], strings_can_be_null=True
-        ),
-    )
+    regular = text.parse([pa.string()] * text.width, 0, set_aside, null_values=[""], strings_can_be_null=True)
     others = {
-        at: next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+        at: next(csv.reader([line], delimiter=text.separator, skipinitialspace=True))
         for at, line in ragged.items()
     }
-    longest = max([width, *map(len, others.values())])
-    check_limits(source, columns=longest, cells=longest * (len(regular) + len(others)))
     lengths = {at: len(row) for at, row in others.items()}
-    return Sheet(stripped(_merge(regular, others, longest)), longest, separator, lengths, width)
+    width = max([text.width, *lengths.values()])
+    check_shape(source, len(regular) + len(others), width)
+    return Sheet(stripped(_merge(regular, others, width)), width, text.separator, lengths, text.width)
 
 
 def _merge(regular: pa.Table, ragged: dict[int, list[str]], width: int) -> pa.Array:

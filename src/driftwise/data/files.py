@@ -122,5 +122,4 @@ def _read_text(path: Path, expected: Collection[str]) -> Table:
     from driftwise.data.delimited import read_delimited
 
     with reading(path, Error, csv.Error):
-        cells = read_delimited(_read_bytes(path), str(path))
-    return to_table(cells, str(path), expected)
+        return read_delimited(_read_bytes(path), str(path), expected)

@@ -98,7 +98,8 @@ def _levels(rows: list[list[str]], at: int, start: int) -> Header:
                 pairs = list(zip(spread, _spread(tickers[1:]), strict=True))
                 if len(set(pairs)) == len(pairs):
                     return Header(["Date", *spread], ["", *(ticker for _, ticker in pairs)], start)
-    return Header(rows[at], None, start)
+    # An apostrophe is how a spreadsheet, and write_table, mark a name as text.
+    return Header([name.removeprefix("'") for name in rows[at]], None, start)
 
 
 def are_fields(names: list[str]) -> bool:

@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from driftwise.data.description import describe
 from driftwise.data.grid import positions
 from driftwise.data.market import Market
 from driftwise.data.memory import read_array, read_object
 from driftwise.data.options import ReadOptions
-from driftwise.data.validation import describe, to_market
+from driftwise.data.validation import to_market
 from driftwise.errors import DataError, InputError
 
 BUNDLED = ("djia", "msci", "sp500", "tse", "nyse-o", "nyse-n")

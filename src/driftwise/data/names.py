@@ -48,8 +48,8 @@ def could_be_ticker(name: str) -> bool:
 @lru_cache(maxsize=2**15)
 def split_compound(name: str) -> tuple[str, str] | None:
     """The field and the asset of a name such as "AAPL.Close" or "Volume_AAPL"."""
-    if key(name) not in KNOWN:
-        for pattern in _COMPOUNDS:
-            if match := pattern.fullmatch(name):
-                return match["field"], match["asset"]
-    return None
+    found = [match for pattern in _COMPOUNDS if (match := pattern.fullmatch(name))]
+    if not found or key(name) in KNOWN:
+        return None
+    match = min(found, key=lambda match: could_be_ticker(match["field"]))  # as in LOW.Close
+    return match["field"], match["asset"]

@@ -10,7 +10,6 @@ from driftwise.arrays import Bools, Floats
 from driftwise.data.cells import CURRENCIES, MISSING, BadCell, first, flags, matches
 from driftwise.data.options import Decimal, option
 
-
 _PROBE = 1000
 
 
@@ -57,6 +56,13 @@ def parse_numbers(
     percent = flags(pc.ends_with(cells, "%"))
     numbers = _floats(pc.replace_substring(bare, ",", ".") if decimal == "comma" else bare)
     return numbers, percent if percent.any() else None
+
+
+def sure_decimal(cells: list[str]) -> Decimal | None:
+    """The decimal mark of these cells, if they leave no doubt."""
+    texts = pa.array(cells, pa.string())
+    points, commas = (np.count_nonzero(matches(texts, pattern)) for pattern in _PATTERNS.values())
+    return None if points == commas else "point" if points > commas else "comma"
 
 
 def _floats(cells: pa.ChunkedArray) -> Floats:

@@ -66,7 +66,7 @@ def to_table(sheet: Sheet, source: str, expected: Collection[str] = ()) -> Table
         ]
     while len(columns) > 1 and not header.names[len(columns) - 1] and columns[-1].null_count == len(body):
         columns.pop()
-    names = [name.removeprefix("'") for name in header.names[: len(columns)]]
+    names = header.names[: len(columns)]
     subnames = header.subnames and header.subnames[: len(columns)]
     table = Table(source, names, columns, pd.Index(body + 1), subnames, sheet.separator, notes)
     _check_lengths(table, sheet, left, filled[left:right, body] if sheet.lengths else filled)

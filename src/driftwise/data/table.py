@@ -17,6 +17,9 @@ from driftwise.data.numbers import parse_numbers
 from driftwise.data.options import DateOrder, Decimal
 from driftwise.errors import DataError, unknown_choice
 
+_FLOAT = pa.float64()
+_STRIP = 32  # columns turned into rows at a time, which then fit the cache
+
 
 @dataclass(frozen=True, eq=False)
 class Table:
@@ -29,7 +32,7 @@ class Table:
     names
         The header. All are empty where there is none.
     columns
-        Arrow arrays of text, numbers or dates. An empty cell is null.
+        Arrow arrays of text, numbers or dates. An empty cell is null. Only numbers may be chunked.
     rows
         What messages call each row: its number in the file, or its label in the frame.
     subnames
@@ -87,22 +90,33 @@ class Table:
 
     def matrix(self, columns: Sequence[int], decimal: Decimal | None = None) -> tuple[Floats, Bools | None]:
         """Rows by columns of numbers, and which of them carry a percent sign, if any does."""
-        values, percent = np.empty((len(columns), len(self))), None
-        written = np.array([is_text(self.columns[column]) for column in columns], bool)
-        for at in np.flatnonzero(~written):
-            cells = self.columns[columns[at]]
-            if pa.types.is_temporal(cells.type):
-                raise self.error(0, columns[at], "a date or time stands where a number should be.")
-            values[at] = cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-        if texts := [column for column, text in zip(columns, written, strict=True) if text]:
-            with self._locating(texts):
-                cells = pa.chunked_array([self.columns[column] for column in texts])
+        texts = [at for at, column in enumerate(columns) if is_text(self.columns[column])]
+        typed = sorted(set(range(len(columns))).difference(texts))
+        values, percent = np.empty((len(self), len(columns))), None
+        for start in range(0, len(typed), _STRIP):
+            strip = typed[start : start + _STRIP]
+            chunks = [chunk for at in strip for chunk in self._floats(columns[at])]
+            numbers = pa.chunked_array(chunks, _FLOAT).to_numpy()
+            values[:, strip if texts else slice(start, start + _STRIP)] = numbers.reshape(
+                len(strip), len(self)
+            ).T
+        if texts:
+            with self._locating([columns[at] for at in texts]):
+                cells = pa.chunked_array([self.columns[columns[at]] for at in texts])
                 numbers, signs = parse_numbers(cells, decimal, self.separator)
-            values[written] = numbers.reshape(len(texts), len(self))
+            values[:, texts if typed else slice(None)] = numbers.reshape(len(texts), len(self)).T
             if signs is not None:
                 percent = np.zeros(values.shape, bool)
-                percent[written] = signs.reshape(len(texts), len(self))
-        return np.ascontiguousarray(values.T), None if percent is None else percent.T
+                percent[:, texts] = signs.reshape(len(texts), len(self)).T
+        return values, percent
+
+    def _floats(self, column: int) -> list[pa.Array]:
+        cells = self.columns[column]
+        if cells.type != _FLOAT:
+            if pa.types.is_temporal(cells.type):
+                raise self.error(0, column, "a date or time stands where a number should be.")
+            cells = cells.cast(_FLOAT, safe=False)
+        return list(cells.chunks) if isinstance(cells, pa.ChunkedArray) else [cells]
 
     def head(self, rows: int) -> "Table":
         return replace(self, columns=[cells[:rows] for cells in self.columns], rows=self.rows[:rows])

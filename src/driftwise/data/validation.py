@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from driftwise.arrays import Floats
+from driftwise.data.description import describe
 from driftwise.data.grid import Grid
 from driftwise.data.market import Market
 from driftwise.data.options import Kind, option
@@ -32,35 +33,6 @@ def to_market(grid: Grid, name: str, declared: Kind | None, trim: bool = False) 
     )
 
 
-def describe(
-    name: str, kind: Kind, moves: Floats, closes: pd.Index, layout: str, notes: tuple[str, ...] = ()
-) -> str:
-    """One line that says what was read."""
-    words = "percent returns" if kind == "percent" else kind
-    parts = [layout, f"{words} of {_count(moves.shape[1], 'asset')}", _count(len(moves) - 1, "period")]
-    if isinstance(closes, pd.DatetimeIndex):
-        ends = [
-            str(end)[:19].replace("T", " ").removesuffix(" 00:00:00") for end in closes.to_numpy()[[0, -1]]
-        ]
-        parts.append(" to ".join(ends))
-    else:
-        parts.append("no dates")
-    if np.isnan(moves.min()):
-        empty = np.isnan(moves)
-        never, before = empty.all(axis=0), empty.argmin(axis=0)
-        gaps = int(np.count_nonzero(empty) - before.sum() - never.sum() * len(moves))
-        parts.append(f"{_count(gaps, 'price')} missing" if gaps else "no gaps")
-        parts += [f"{_count(np.count_nonzero(before), 'asset')} listed late"] * bool(before.any())
-        parts += [f"{_count(np.count_nonzero(never), 'asset')} with no price"] * bool(never.any())
-    else:
-        parts.append("no gaps")
-    return f"Read {name}: {'; '.join([', '.join(filter(None, parts)), *notes])}."
-
-
-def _count(number: int | np.integer, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def _from_prices(grid: Grid, by_default: bool) -> Floats:
     prices = grid.values
     if len(prices) < 2:
@@ -86,15 +58,26 @@ def _from_prices(grid: Grid, by_default: bool) -> Floats:
             )
         prices[after] = np.nan
         lowest = prices[prices > 0].min()
-    moves = np.empty_like(prices)
-    moves[0] = prices[0] / prices[0]
-    has_gaps = np.isnan(prices.min())
-    previous = pd.DataFrame(prices[:-1], copy=False).ffill().to_numpy() if has_gaps else prices[:-1]
-    if has_gaps:
-        previous = np.where(np.isnan(previous), prices[1:], previous)
     if float(highest) / float(lowest) > 1e300:
         raise grid.error(prices == (highest if highest > 1e150 else lowest), "is too extreme to be a price.")
-    np.divide(prices[1:], previous, out=moves[1:])
+    return _moves(prices)
+
+
+def _moves(prices: Floats) -> Floats:
+    """Each price over the last one before it."""
+    moves = np.empty_like(prices)
+    moves[0] = prices[0] / prices[0]
+    np.divide(prices[1:], prices[:-1], out=moves[1:])
+    empty = np.isnan(prices)
+    if empty.any():
+        # Asset by asset, gaps start and end in turn, so each end is paired with the change before it.
+        rows, columns = np.divmod(np.flatnonzero(empty[1:] != empty[:-1]), prices.shape[1])
+        order = np.argsort(columns, kind="stable")
+        rows, columns = rows[order], columns[order]
+        ends = np.flatnonzero(empty[rows, columns])
+        resumes = (ends > 0) & (columns[ends - 1] == columns[ends])
+        row, column = rows[ends] + 1, columns[ends]
+        moves[row, column] = np.where(resumes, prices[row, column] / prices[rows[ends - 1], column], 1)
     return moves
 
 
@@ -163,7 +146,7 @@ def _are_plainly_relatives(values: Floats) -> bool:
 def _close_before(dates: pd.DatetimeIndex) -> pd.Timestamp:
     """Returns do not say when their first period began, so it is taken to be as long as the others."""
     step = (dates[1:] - dates[:-1]).median() if len(dates) > 1 else pd.Timedelta(days=1)
-    if step < pd.Timedelta(days=4) and dates.is_normalized and (dates.dayofweek < 5).all():
+    if step < pd.Timedelta(days=4) and dates.is_normalized and (dates.day_of_week < 5).all():
         return dates[0] - pd.offsets.BDay()
     if months := round(step.days / 30.44) * (step.days >= 28):
         return dates[0] - (

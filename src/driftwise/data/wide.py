@@ -1,0 +1,144 @@
+"""Tables with one row for each date."""
+
+import numpy as np
+import pandas as pd
+
+from driftwise.arrays import Floats
+from driftwise.data import roles
+from driftwise.data.cells import first, flags
+from driftwise.data.grid import Grid, positions
+from driftwise.data.limits import check_limits
+from driftwise.data.names import key, split_compound
+from driftwise.data.options import ReadOptions, option
+from driftwise.data.table import Table
+from driftwise.errors import DataError
+
+
+def read_wide(
+    table: Table, dates: pd.DatetimeIndex | None, columns: list[int], asset: str, options: ReadOptions
+) -> Grid:
+    """A column for each asset, a group of fields for each, or the fields of a single one."""
+    groups = _groups(table, columns, asset, options)
+    if groups:
+        chosen, fields = [], {}
+        for name, group in groups.items():
+            column = (
+                next(iter(group)) if len(group) == 1 and table.subnames and not options.price_column else None
+            )
+            column = roles.price_column(table, group, options) if column is None else column
+            if column is None or (not roles.is_asset_name(group[column]) and not options.price_column):
+                raise no_close(table, list(group))
+            chosen.append((name, column))
+            fields[repr(group[column])] = None
+        layout, notes = (
+            f"{'one asset' if len(groups) == 1 else 'fields by asset'}, column {' or '.join(fields)}",
+            [],
+        )
+    elif dates is not None and not any(table.names) and _are_unnamed_bars(table, columns, options):
+        chosen, layout, notes = [(asset, columns[3])], f"one asset, close in column {columns[3] + 1}", []
+    else:
+        (chosen, notes), layout = _asset_columns(table, columns), "wide table"
+    check_limits(table.source, assets=len(chosen))
+    if options.assets is not None:  # before parsing, so that a fault in another column does not matter
+        chosen = [chosen[at] for at in positions([name for name, _ in chosen], options.assets)]
+    assets, read = zip(*chosen, strict=True)
+    values = read_values(table, list(read), options)
+    return Grid(
+        values,
+        dates,
+        assets,
+        table.source,
+        lambda row, at: table.place(row, read[at]),
+        layout,
+        notes=tuple(notes),
+    )
+
+
+def _groups(table: Table, columns: list[int], asset: str, options: ReadOptions) -> dict[str, dict[int, str]]:
+    """Each asset's fields by column. Empty where each column is an asset."""
+    header = {at: table.names[at] for at in columns}
+    compounds = {at: pair for at, name in header.items() if (pair := split_compound(name))}
+    owners = {name for _, name in compounds.values()}
+    # "High Yield" and "Close Brothers" are assets, so one compound name among others proves nothing.
+    compound = len(owners) < len(compounds) or len(compounds) == len(columns)
+    if table.subnames:
+        pairs = {at: (header[at], table.subnames[at]) for at in columns if not roles.holds_words(table, at)}
+    elif compound and roles.are_bars([field for field, _ in compounds.values()]):
+        others = {at: ("Close", name) for at, name in header.items() if name and roles.is_asset_name(name)}
+        pairs = {at: pair for at, pair in (others | compounds).items() if not roles.holds_words(table, at)}
+    elif roles.are_bars(list(header.values())) or options.price_column:
+        pairs = {at: (name, asset) for at, name in header.items()}
+    else:
+        return {}
+    groups: dict[str, dict[int, str]] = {}
+    for at, (field, name) in pairs.items():
+        group = groups.setdefault(name, {})
+        if field and field in group.values():
+            raise DataError(
+                f"{table.source} has two columns {table.label(at)}. Give each asset its own name."
+            )
+        group[at] = field
+    return groups
+
+
+def _asset_columns(table: Table, columns: list[int]) -> tuple[list[tuple[str, int]], list[str]]:
+    chosen: dict[str, int] = {}
+    skipped, named = [], any(table.names)
+    for at in columns:
+        name, cells = table.names[at], table.columns[at]
+        field, _ = split_compound(name) or ("", "")
+        if named and not name and cells.null_count == len(cells):
+            continue
+        if not roles.is_asset_name(name) or key(field) == "volume" or roles.holds_words(table, at):
+            skipped.append(table.label(at))
+        elif named and not name:
+            raise table.error(
+                first(flags(cells.is_valid())), at, "this column has no name. Add one to the header."
+            )
+        elif name in chosen:
+            raise DataError(
+                f"{table.source}, columns {chosen[name] + 1} and {at + 1}: both are named {name!r}. "
+                "Give each asset its own name."
+            )
+        else:
+            chosen[name or str(len(chosen))] = at
+    if not chosen:
+        raise DataError(
+            f"{table.source} has no column of prices. Its columns are {listed(table, range(len(table.names)))}."
+        )
+    more = f" and {len(skipped) - 5} more" if len(skipped) > 5 else ""
+    return list(chosen.items()), [f"skipped column {', '.join(skipped[:5])}{more}"] if skipped else []
+
+
+def _are_unnamed_bars(table: Table, columns: list[int], options: ReadOptions) -> bool:
+    """Whether a table without a header starts with open, high, low and close, as Binance's files do."""
+    if len(columns) < 4 or any(roles.holds_words(table, at) for at in columns[:4]):
+        return False
+    bars = table.matrix(columns[:4], options.decimal)[0]
+    high, low, close = bars[:, 1:].T
+    if not ((high == bars.max(axis=1)).all() and (low == bars.min(axis=1)).all()):
+        return False
+    # Four assets can keep that order too, but then lie much further apart than they move.
+    narrow = len(bars) < 10 or np.mean(high - low) < 10 * np.mean(np.abs(np.diff(close)))
+    return bool(narrow and (len(bars) >= 10 or len(columns) > 4))
+
+
+def read_values(table: Table, columns: list[int], options: ReadOptions) -> Floats:
+    values, percent = table.matrix(columns, options.decimal)
+    if percent is None or options.kind == "percent":
+        return values
+    if options.kind in ("returns", "relatives"):
+        return np.where(percent, values / 100, values)
+    row, at = divmod(first(percent), len(columns))
+    cause = f"{table.cell(row, columns[at])!r} is no price. For returns, give {option('kind', 'percent')}."
+    raise table.error(row, columns[at], cause)
+
+
+def no_close(table: Table, columns: list[int]) -> DataError:
+    return DataError(
+        f"{table.source} has no column of closes. Choose with --price-column among {listed(table, columns)}."
+    )
+
+
+def listed(table: Table, columns: list[int] | range) -> str:
+    return ", ".join(table.label(at) for at in columns[:20])
