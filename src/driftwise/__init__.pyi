@@ -1,5 +1,6 @@
 from .analysis.evidence import Evidence as Evidence
 from .analysis.evidence import evidence as evidence
+from .analysis.paper_table import paper_table as paper_table
 from .analysis.sweeping.run import sweep as sweep
 from .analysis.sweeping.table import Sweep as Sweep
 from .backtesting.comparison import Comparison as Comparison
@@ -16,6 +17,11 @@ from .engine.strategy import Period as Period
 from .engine.strategy import Strategy as Strategy
 from .errors import DriftwiseError as DriftwiseError
 from .errors import InputError as InputError
+from .forecasting.events import find_events as find_events
+from .forecasting.experiment import study as study
+from .forecasting.forecaster import Forecaster as Forecaster
+from .forecasting.forecaster import forecast as forecast
+from .forecasting.result import Study as Study
 from .live.account import LiveAccount as LiveAccount
 from .strategies import strategy_names as strategy_names
 from .strategies.abo import ABO as ABO
@@ -45,8 +51,3 @@ from .strategies.sspo import SSPO as SSPO
 from .strategies.tco import TCO as TCO
 from .strategies.tuned import Tuned as Tuned
 from .strategies.up import UP as UP
-from .forecasting.events import find_events as find_events
-from .forecasting.experiment import study as study
-from .forecasting.forecaster import Forecaster as Forecaster
-from .forecasting.forecaster import forecast as forecast
-from .forecasting.result import Study as Study

@@ -12,10 +12,10 @@ from driftwise.numerics.simplex import normalise
 from driftwise.numerics.simplex_qp import Face, minimise
 
 WIDEST_START = 64  # from more assets than this, it is quicker to start afresh
-NEWCOMERS = 4  # a round may add this many assets, or as many as are held
+NEWCOMERS = 3  # a round may add this many assets, or as many as are held
 PADDING = 32  # periods are padded with flat ones to a multiple of this, so that SIMD loops have no remainder
 GRADIENT_TOLERANCE = 1e-13
-LAST_STEP = 1e-6  # in any period's growth. Newton's method then leaves an error of about its square
+LAST_STEP = 1e-5  # in any period's growth. Newton's method then leaves an error of about its square
 MOST_STEPS = 200
 
 
@@ -174,9 +174,11 @@ def _optimise_shortlist(
     curvature, slope, target = np.empty((size, size)), np.empty(size), np.empty(size)
     integers = np.empty(size + 1, dtype=np.int64)
     face = Face(integers[:1], integers[1:], np.empty((size, size)), np.empty((2, size)))
+    for k in range(len(rows)):
+        row, scale = relatives[np.uint64(rows[k])], inverse[k]
+        for j in range(size):
+            ratios[j, k] = row[np.uint64(assets[j])] * scale
     for j in range(size):
-        for k in range(len(rows)):
-            ratios[j, k] = relatives[np.uint64(rows[k]), np.uint64(assets[j])] * inverse[k]
         for k in range(len(rows), periods):
             ratios[j, k] = 1.0
 

@@ -56,6 +56,8 @@ class PatternMatching(Strategy):
     @compiled
     def step(state: PatternState, period: Period) -> None:
         history, experts, periods = state.history, state.experts, period.number
+        if periods > len(history.relatives):
+            raise IndexError("The history is full: call reserve before step.")
         compound(state.log_wealths, state.expert_weights, period.relatives)
         windows.remember(history, periods - 1, period.relatives)
         scores, spare, levels = np.empty(periods), np.empty(periods), len(experts.cutoffs)
@@ -96,9 +98,9 @@ class PatternMatching(Strategy):
     def check_market(self, assets: Sequence[str], periods: int) -> None:
         experts, size = self.experts(), len(assets)
         count = self._count(experts)
-        selected = (
-            experts.cutoffs.mean() if experts.match == NEAREST else 0.4
-        )  # the others depend on the data
+        # The share of the history that an expert selects. Only for the nearest windows is it more than a guess.
+        cutoff = float(experts.cutoffs.mean())
+        selected = {WITHIN_DISTANCE: 0.25, NEAREST: cutoff, CORRELATED: (1 - cutoff) / 4}[experts.match]
         nanoseconds = periods**2 / 2 * (count * selected * (22 + size / 6) + self.window + size / 8)
         check_size(
             self.name,
