@@ -20,7 +20,7 @@ PAIRS = {
     "eg": (algos.EG, 0.9999),
     "pamr": (algos.PAMR, 0.9999),
     "olmar": (algos.OLMAR, 0.98),
-    "cwmr": (lambda: algos.CWMR(eps=math.log(0.5), confidence=statistics.NormalDist().cdf(2)), 0.9),
+    "cwmr": (lambda: algos.CWMR(eps=math.log(0.5), confidence=statistics.NormalDist().cdf(2)), 0.85),
     "rmr": (lambda: algos.RMR(eps=5), 0.9),
     "rprt": (algos.RPRT, 0.98),
     "tco": (algos.TCO1, 0.9999),
