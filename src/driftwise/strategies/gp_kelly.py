@@ -9,7 +9,9 @@ from driftwise.engine.strategy import Period, Strategy
 from driftwise.errors import unknown_choice
 from driftwise.numerics.jit import compiled
 from driftwise.numerics.simplex import uniform
+from driftwise.strategies.parts.kelly.cushion import Cushion, empty_cushion, follow_lead, spare_share
 from driftwise.strategies.parts.kelly.delay import DEPTH
+from driftwise.strategies.parts.kelly.evidence import Evidence, calibration, t_statistic, trust
 from driftwise.strategies.parts.kelly.factors import empty_factors
 from driftwise.strategies.parts.kelly.features import empty_paths
 from driftwise.strategies.parts.kelly.layout import PART_OF, PARTS, empty_snapshot
@@ -18,16 +20,6 @@ from driftwise.strategies.parts.kelly.planning import empty_plan
 from driftwise.strategies.parts.kelly.posterior import empty_posterior
 from driftwise.strategies.parts.kelly.sizing import choose_weights
 from driftwise.strategies.parts.kelly.slopes import empty_slopes
-from driftwise.strategies.parts.kelly.trust import (
-    Cushion,
-    Evidence,
-    calibration,
-    empty_cushion,
-    follow_lead,
-    spare_share,
-    t_statistic,
-    trust,
-)
 from driftwise.strategies.parts.kelly.tuning import MEMORY_RANGE, SCALE_RANGE, new_tuner
 
 
@@ -61,7 +53,7 @@ class GPKelly(Strategy):
     cap: float = parameter(
         1.0, "The most to hold in one asset, or the equal weight if more.", above=0, high=1
     )
-    hurdle: float = parameter(3.0, "The t-statistic that forecasts need before any bet. 0 for none.", low=0)
+    hurdle: float = parameter(3.5, "The t-statistic that forecasts need before any bet. 0 for none.", low=0)
     floor: float = parameter(
         0.75, "The share of equal weights' wealth to protect. 0 for none.", low=0, below=1
     )
@@ -100,7 +92,7 @@ class GPKelly(Strategy):
     @staticmethod
     @compiled
     def step(state: GpKellyState, period: Period) -> None:
-        follow_lead(state.cushion, period)
+        follow_lead(state.cushion, period, state.weights)
         learn(state.model, period)
         forecast(state.model, period)
         choose_weights(state.model, period, state.kelly, spare_share(state.cushion), state.cap, state.weights)

@@ -1,4 +1,4 @@
-"""The directions in which assets move together, by incremental principal components (Weng, Zhang and Hwang)."""
+"""The directions in which assets move together, by incremental principal components."""
 
 import math
 from typing import NamedTuple

@@ -47,8 +47,8 @@ class Paths(NamedTuple):
 
 
 def empty_paths(assets: int) -> Paths:
-    trends = np.zeros((len(TREND_DECAYS), assets))
-    return Paths(*np.zeros((3, assets)), trends, *np.zeros((4, assets)), np.zeros(1))  # type: ignore[call-arg]
+    shapes = {"trends": (len(TREND_DECAYS), assets), "market_size": (1,)}
+    return Paths(*(np.zeros(shapes.get(name, (assets,))) for name in Paths._fields))
 
 
 @compiled

@@ -10,6 +10,7 @@ from driftwise.engine.strategy import Period
 from driftwise.numerics.jit import compiled, kernel
 from driftwise.numerics.simplex import dot
 from driftwise.strategies.parts.kelly.delay import NOT_KEPT, keep, slot_of, spacing
+from driftwise.strategies.parts.kelly.evidence import Evidence, score
 from driftwise.strategies.parts.kelly.factors import Factors, decompose
 from driftwise.strategies.parts.kelly.features import Paths, describe
 from driftwise.strategies.parts.kelly.layout import FEATURES, Snapshot
@@ -24,7 +25,6 @@ from driftwise.strategies.parts.kelly.posterior import (
 )
 from driftwise.strategies.parts.kelly.rows import centre, clipped
 from driftwise.strategies.parts.kelly.slopes import Slopes, learn_slopes, write_departures
-from driftwise.strategies.parts.kelly.trust import Evidence, score
 from driftwise.strategies.parts.kelly.tuning import Tuner, decay_of, tune
 
 

@@ -7,9 +7,9 @@ from driftwise.engine.strategy import Period
 from driftwise.numerics.jit import compiled
 from driftwise.numerics.simplex import normalise, total
 from driftwise.strategies.parts.kelly.allocation import Choice, allocate
+from driftwise.strategies.parts.kelly.evidence import calibration, trust
 from driftwise.strategies.parts.kelly.model import Model
 from driftwise.strategies.parts.kelly.planning import position_values, revise_persistence
-from driftwise.strategies.parts.kelly.trust import calibration, trust
 
 # A weight may stray from the equal one by this many typical moves and fees, as shares of itself.
 BAND_MOVES, BAND_FEES = 2.0, 20.0
