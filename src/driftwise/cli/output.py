@@ -10,6 +10,14 @@ def print_json(document: Any) -> None:
     print(json.dumps(_plain(document), indent=2, allow_nan=False))
 
 
+def print_text(text: str) -> None:
+    """Print paragraphs, wrapped to the terminal if there is one."""
+    from rich.console import Console
+
+    console = Console()
+    console.print(text, markup=False, highlight=False, emoji=False, soft_wrap=not console.is_terminal)
+
+
 def print_table(
     headers: Sequence[str], rows: Iterable[Sequence[object]], title: str = "", text: int = 1
 ) -> None:

@@ -1,0 +1,80 @@
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+import driftwise as dw
+from driftwise.cli.inputs import read_market
+from driftwise.cli.files import check_outputs
+from driftwise.cli.options import (
+    DEFAULT_READING,
+    DEFAULT_RULES,
+    Data,
+    End,
+    Json,
+    Reading,
+    Spec,
+    Start,
+    Trading,
+)
+from driftwise.cli.output import print_json, print_table, print_text
+from driftwise.cli.results import describe, setting, warn_of_delistings
+from driftwise.report.formats import metric_name, metric_text
+
+SHOWN_WEIGHTS = 10
+
+Saved = Annotated[Path | None, Parameter(group="Saving (.csv or .parquet)")]
+
+
+def command(
+    data: Data,
+    /,
+    *,
+    strategy: Spec,
+    rules: Trading = DEFAULT_RULES,
+    start: Start = None,
+    end: End = None,
+    reading: Reading = DEFAULT_READING,
+    save_weights: Saved = None,
+    save_trades: Saved = None,
+    save_wealth: Saved = None,
+    json: Json = False,
+) -> None:
+    """Run one strategy over a market, and say whether its result is luck.
+
+    Parameters
+    ----------
+    save_weights
+        What was held during each period.
+    save_trades
+        The share of wealth bought or sold at the start of each period.
+    save_wealth
+        Wealth at each close.
+    """
+    from driftwise.data.writing import check_table_path, write_table
+    from driftwise.strategies import as_strategy
+
+    chosen = as_strategy(strategy)
+    wanted = {"weights": save_weights, "trades": save_trades, "wealth_path": save_wealth}
+    outputs = {table: path for table, path in wanted.items() if path}
+    for path in outputs.values():
+        check_table_path(path)
+    check_outputs([data], outputs.values())
+
+    result = dw.backtest(chosen, read_market(data, reading), start=start, end=end, **asdict(rules))
+    warn_of_delistings(result)
+    for table, path in outputs.items():
+        write_table(getattr(result, table), path)
+    evidence = dw.evidence(result)
+    if json:
+        print_json(describe(result) | {"evidence": evidence.summary()})
+        return
+    figures = [
+        (metric_name(key), metric_text(key, value)) for key, value in result.summary().to_dict().items()
+    ]
+    print_table(["", chosen.label], figures, setting(result))
+    held = result.next_weights[result.next_weights >= 0.0005].sort_values(ascending=False, kind="stable")
+    largest = ", ".join(f"{asset} {weight:.1%}" for asset, weight in held.head(SHOWN_WEIGHTS).items())
+    more = f" and {len(held) - SHOWN_WEIGHTS} more" if len(held) > SHOWN_WEIGHTS else ""
+    print_text(f"Hold next: {largest or 'nothing'}{more}.\n\n{evidence.verdict}")

@@ -1,0 +1,44 @@
+"""What `backtest` and `compare` both say of a result."""
+
+import logging
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from driftwise.backtesting.result import Result
+
+SHOWN_DELISTINGS = 5
+
+
+def describe(result: "Result") -> dict[str, Any]:
+    return {
+        "dataset": result.market.name,
+        "strategy": result.strategy.spec,
+        "hindsight": result.strategy.hindsight,
+        "periods": len(result.periods),
+        "assets": len(result.record.assets),
+        **result.summary().to_dict(),
+        "log_wealth": result.log_wealth,
+        "next_weights": result.next_weights.to_dict(),
+        "delistings": result.delistings.to_dict("records"),
+        "data_check": [finding.message for finding in result.market.findings],
+    }
+
+
+def setting(result: "Result") -> str:
+    rules = result.rules
+    fee = "fees by asset" if rules.named_fees else f"fee {rules.fee * 1e4:g} bps"
+    sizes = f"{len(result.periods):,} periods, {len(result.record.assets):,} assets"
+    return f"{result.market.name}: {sizes}, {fee}, lag {rules.lag}"
+
+
+def warn_of_delistings(result: "Result") -> None:
+    from driftwise.data.dates import date_text
+
+    logger, delistings = logging.getLogger("driftwise"), result.delistings
+    for each in delistings.head(SHOWN_DELISTINGS).itertuples():
+        again = " It traded again later: see --delist-after." if each.traded_again else ""
+        logger.warning(
+            "%s left the market at %s (%s).%s", each.asset, date_text(each.period), each.reason, again
+        )
+    if len(delistings) > SHOWN_DELISTINGS:
+        logger.warning("%d more assets left; --json lists them all.", len(delistings) - SHOWN_DELISTINGS)
