@@ -156,6 +156,8 @@ def test_ambiguous_numbers_need_the_option(mark, save):
         ([0, 0], {}, "first price"),
         ([[1, 2], [3]], {}, "different lengths"),
         (np.ones((2, 2, 2)), {}, "3 dimensions"),
+        ({"Month": ["Feb-01", "Jan-01"], "A": [1, 2]}, {}, "'Feb-01' is not a date"),
+        (pd.DataFrame(1.0, ["A", "B"], pd.date_range("2024", periods=3)), {}, "Transpose"),
         (None, {}, "Cannot read a market from NoneType"),
         ([1.1, 0, 1.2], {"kind": "relatives"}, "total loss, but the asset moves again"),
         (pd.DataFrame([[1, 2], [3, 4]], columns=["A", "A"]), {}, "both are named 'A'"),

@@ -56,7 +56,7 @@ def check(moves: Floats, closes: pd.Index, assets: Sequence[str]) -> tuple[Findi
     flat = (moves[1:] == 1).sum(axis=0) >= STALE_PERIODS
     preposition = "on" if isinstance(closes, pd.DatetimeIndex) else "in period"
     ranked = []
-    for column in np.flatnonzero(large | flat):
+    for column in np.flatnonzero(large | flat).tolist():
         rows = np.flatnonzero(moves[:, column] > 0)[1:]  # a first price is no move, and a total loss no fault
         own = moves[rows, column]
         for size, kind, at, what, why in (*_large_moves(own), *_stale_runs(own)):
@@ -76,7 +76,7 @@ def _large_moves(moves: Floats) -> Iterator[_Found]:
     if len(large) and len(moves) >= 10:
         large = large[sizes[large] > _UNUSUAL * np.median(sizes)]
     reversal = -1
-    for at in large:
+    for at in large.tolist():
         if at == reversal:
             continue
         what = f"{'rose' if logs[at] > 0 else 'fell'} {abs(moves[at] - 1):.0%}"

@@ -74,7 +74,8 @@ def read_delimited(data: bytes, source: str, expected: Collection[str]) -> Table
     if encoding is None:
         raise DataError(f"{source} is not text. Save it as CSV, Parquet or Excel, with the matching suffix.")
     stream = io.TextIOWrapper(io.BytesIO(data), encoding, newline="")
-    dialect = clevercsv.Sniffer().sniff(stream.read(_SNIFFED) or "\n", delimiters=list(",;\t|"))
+    sample = "".join(stream.readlines(_SNIFFED))[: _SNIFFED + 300]  # whole lines are judged much faster
+    dialect = clevercsv.Sniffer().sniff(sample or "\n", delimiters=list(",;\t|"))
     if dialect is None:
         raise DataError(f"{source} has no clear separator. Use commas, semicolons or tabs throughout.")
     separator = dialect.delimiter or "\t"  # a single column has none

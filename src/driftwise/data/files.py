@@ -66,11 +66,12 @@ def read_table(path: str | PathLike[str], expected: Collection[str] = (), sheet:
 @contextmanager
 def reading(path: Path, *errors: type[Exception]) -> Iterator[None]:
     """Turn a library's complaint about a damaged file into ours."""
+    damage: tuple[type[Exception], ...] = (*_DAMAGE, *errors)
     try:
         yield
     except InputError:
         raise
-    except (*_DAMAGE, *errors) as error:
+    except damage as error:
         raise DataError(f"{path} cannot be read: {str(error).rstrip('.') or 'it is damaged'}.") from error
 
 

@@ -20,7 +20,7 @@ def from_pandas(frame: pd.DataFrame, source: str, numbered: bool = False) -> Tab
     levels = [frame.index.get_level_values(level) for level in range(frame.index.nlevels)]
     levels = [level for level in levels if len(levels) > 1 or not is_mere_count(level)]
     index_names = ["Date" if _holds_dates(level) else str(level.name or "") for level in levels]
-    columns = [_cells(values) for values in (*levels, *(values for _, values in frame.items()))]
+    columns = [_cells(level) for level in levels] + [_cells(values) for _, values in frame.items()]
     rows = pd.RangeIndex(1, len(frame) + 1) if numbered else frame.index
     return Table(source, index_names + names, columns, rows, subnames and [""] * len(levels) + subnames)
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from driftwise.data import roles
-from driftwise.data.cells import first, flags, is_value, matches
+from driftwise.data.cells import first, flags, is_date, is_value, matches
 from driftwise.data.grid import Grid, pivot
 from driftwise.data.options import DateOrder, ReadOptions
 from driftwise.data.table import Table
@@ -22,6 +22,11 @@ def to_grid(table: Table, asset: str, options: ReadOptions) -> Grid:
     """`asset` names the asset of a table that holds one and does not name it."""
     if not len(table):
         raise DataError(f"{table.source} has no rows of numbers.")
+    last = range(len(table.names))[-3:]
+    if len(last) == 3 and all(is_date(table.names[at] or table.cell(0, at)) for at in last[1:]):
+        raise DataError(
+            f"{table.source} has its dates across the top. Transpose it, so that each date is a row."
+        )
     dated = roles.date_column(table, options)
     table = _without_footer(table, dated)
     columns = [at for at in range(len(table.names)) if at != dated]
@@ -60,6 +65,12 @@ def _without_footer(table: Table, dated: int | None) -> Table:
 def _dates(table: Table, dated: int, order: DateOrder | None) -> tuple[pd.DatetimeIndex, int | None]:
     """The dates, joined with the time of day where that has a column, and that column."""
     clock = table.find("time")
+    if (
+        clock is None
+        and dated + 1 < len(table.names)
+        and re.fullmatch(r"[\d:]+:\d\d", table.cell(0, dated + 1))
+    ):
+        clock = dated + 1
     if clock is None or clock == dated:
         return table.times(dated, order).labels, None
     cells = table.columns[clock].cast(pa.string())

@@ -16,7 +16,7 @@ CLOSE = (
 )
 PRICE = ("price", "last", "settle", "nav", "prc", "value", "zuletzt", "kurs", "dernier", "ultimo", "收盘")
 RETURN = ("return", "returns", "ret", "relative", "relatives")
-VOLUME = ("volume", "vol", "adjvolume", "volumen", "wolumen", "quotevolume", "turnover", "openint")
+VOLUME = ("volume", "vol", "adjvolume", "volumen", "wolumen", "totalvolume", "turnover", "openint", "marketcap")
 BAR = ("open", "high", "low", "adjopen", "adjhigh", "adjlow", "change", "dividends", "stocksplits")
 # fmt: on
 FIELDS = frozenset(CLOSE + PRICE + VOLUME + BAR)

@@ -1,13 +1,15 @@
 """Tell which column of a table holds the dates, which the tickers, and which the prices."""
 
+import re
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
 
 from driftwise.data import names
-from driftwise.data.cells import MISSING, is_date, is_text, is_word, matches
+from driftwise.data.cells import MISSING, MONTH, is_date, is_text, is_word, matches
 from driftwise.data.names import could_be_ticker, key
 from driftwise.data.options import ReadOptions
 from driftwise.data.table import Table
@@ -15,6 +17,7 @@ from driftwise.errors import DataError
 
 _GLANCE = 20  # rows
 _NUMERIC_DATE = r"((18|19|20)\d\d(0[1-9]|1[0-2])([0-3]\d(\d{4}|\d{6})?)?|1\d{9}(\d{3}){0,3})(\.0*)?"
+_UNREAD_DATE = re.compile(rf"\d|{MONTH}|Q[1-4]", re.I)
 _NOT_ASSETS = frozenset(names.DATE + names.CALENDAR + names.VOLUME)
 
 
@@ -25,6 +28,7 @@ def are_plain(header: tuple[str, ...]) -> bool:
     return len(set(header)) == len(header) and not (
         any(name == "t" or (key(name) in special and not could_be_ticker(name)) for name in header)
         or any(map(names.split_compound, header))
+        or are_bars(header)
     )
 
 
@@ -57,15 +61,31 @@ def holds_words(table: Table, column: int) -> bool:
 def date_column(table: Table, options: ReadOptions) -> int | None:
     if options.date_column is not None:
         return table.require(options.date_column)
-    named = [table.find(name) for name in names.DATE + names.CALENDAR] if any(table.names) else []
-    for column in (column for column in named if column is not None):
-        sure = key(table.names[column]) in names.DATE
-        if (sure and not is_count(table, column)) or _holds_dates(table, column, serials=True):
+    named = [
+        at
+        for at in map(table.find, names.DATE + names.CALENDAR)
+        if at is not None and not is_count(table, at)
+    ]
+    for column in named:
+        if key(table.names[column]) in names.DATE or _holds_dates(table, column, serials=True):
             return column
-    if _holds_dates(table, 0, serials=key(table.names[0]) in names.COUNTER and any(table.names)):
+    unnamed = key(table.names[0]) in names.COUNTER and any(table.names)
+    if _holds_dates(table, 0, serials=unnamed or _counts_days(glance(table, 0))):
         return 0
     spelled = (at for at in range(1, len(table.names)) if is_date(table.cell(0, at)))
-    return next(spelled, None)
+    # A "Month" that cannot be read is refused: to skip it would leave the order of the rows unchecked.
+    unread = (
+        at for at in named if not could_be_ticker(table.names[at]) and _UNREAD_DATE.match(table.cell(0, at))
+    )
+    return next(chain(spelled, unread), None)
+
+
+def _counts_days(cells: list[str]) -> bool:
+    """Whether these are whole numbers that step one way by at most a week, as a spreadsheet's dates do."""
+    if len(cells) < 5 or not all(cell.isdecimal() and len(cell) == 5 for cell in cells):
+        return False
+    steps = np.diff([int(cell) for cell in cells])
+    return bool(np.abs(steps).max() <= 7 and abs(np.sign(steps).sum()) == len(steps))
 
 
 def _holds_dates(table: Table, column: int, serials: bool) -> bool:
@@ -99,11 +119,14 @@ def asset_column(
         return table.require(options.asset_column)
     if table.subnames:
         return None
-    if (column := table.find(*names.TICKER)) in others and not could_be_ticker(table.names[column]):
+    column = table.find(*names.TICKER)
+    if column is not None and column in others and not could_be_ticker(table.names[column]):
         return column
     # "Stock" and "Fund" can also head a column of prices.
     for column in map(table.find, names.ASSET):
-        if column in others and (repeated_dates or (len(others) == 2 and holds_words(table, column))):
+        if column is None or column not in others:
+            continue
+        if repeated_dates or (len(others) == 2 and holds_words(table, column)):
             coded = key(table.names[column]) in ("code", "id")
             if coded or any(map(is_word, glance(table, column))):
                 return column
@@ -121,7 +144,7 @@ def price_column(table: Table, fields: dict[int, str], options: ReadOptions) -> 
                 f"{table.source}: Unknown column {options.price_column!r}. Valid choices: {choices}."
             )
         return keys[key(options.price_column)]
-    preferred = names.CLOSE + names.PRICE + names.RETURN
+    preferred: tuple[str, ...] = (*names.CLOSE, *names.PRICE, *names.RETURN, "c")
     if options.kind not in (None, "prices"):
         preferred = names.RETURN + preferred
     found = [keys[name] for name in preferred if name in keys]
@@ -136,6 +159,8 @@ def are_bars(header: Sequence[str]) -> bool:
     return bool(
         keys.intersection(names.CLOSE)
         or keys.issuperset(("open", "high", "low"))
+        or {"o", "h", "l", "c"}.issubset(header)  # in capitals, all four are tickers
         or (plain.intersection(names.PRICE) and keys <= names.FIELDS)
+        or (plain.intersection(("price", "last")) and plain.intersection(names.VOLUME + names.BAR))
         or plain.intersection(("zuletzt", "dernier", "ultimo", "收盘"))
     )

@@ -47,7 +47,7 @@ def stripped(cells: pa.Array) -> pa.Array:
 
 def to_table(sheet: Sheet, source: str, expected: Collection[str] = ()) -> Table:
     filled = flags(sheet.cells.is_valid()).reshape(sheet.width, sheet.height)
-    used, counts = filled.any(axis=1), filled.sum(axis=0)
+    used, counts = filled.max(axis=1, initial=False), filled.sum(axis=0)
     rows = np.flatnonzero(counts)
     if not len(rows):
         raise DataError(f"{source} is empty.")
@@ -101,13 +101,14 @@ def _check_lengths(table: Table, sheet: Sheet, left: int, filled: Bools) -> None
     if not sheet.lengths:
         return
     named = max((column + 1 for column, name in enumerate(table.names) if name), default=len(table.names))
-    if (spill := filled[named:].any(axis=0)).any():
-        cause = "this cell lies past the last column of the header. Put quotes round a cell that holds the separator."
-        raise table.error(first(spill), named + first(filled[named:, first(spill)]), cause)
+    if filled[named:].any():
+        row, past = divmod(first(filled[named:].T), len(filled) - named)
+        cause = "this cell lies past the last column of the header. Quote a cell that holds the separator."
+        raise table.error(row, named + past, cause)
     lengths = np.full(sheet.height, sheet.usual_length)
     lengths[list(sheet.lengths)] = list(sheet.lengths.values())
     lengths = lengths[table.rows - 1] - left
-    for row in np.flatnonzero(lengths < named):
+    for row in np.flatnonzero(lengths < named).tolist():
         if not all(is_word(table.cell(row, column)) for column in range(lengths[row])):
             cause = (
                 f"the row ends after {lengths[row]} of {named} cells. Keep the separator of an empty cell."

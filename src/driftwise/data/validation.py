@@ -83,7 +83,9 @@ def _moves(prices: Floats) -> Floats:
 
 def _from_changes(grid: Grid, kind: Kind) -> tuple[Floats, pd.DatetimeIndex | None]:
     _range(grid)
-    relatives = {"returns": 1, "percent": 1}.get(kind, 0) + grid.values / (100 if kind == "percent" else 1)
+    relatives = (
+        grid.values.copy() if kind == "relatives" else 1 + grid.values / (100 if kind == "percent" else 1)
+    )
     if (negative := relatives < 0).any():
         other = {"relatives": "returns", "returns": "percent"}.get(kind)
         advice = f"Correct it, or give {option('kind', other)}." if other else "Correct it."
@@ -136,16 +138,14 @@ def _are_plainly_relatives(values: Floats) -> bool:
     if len(values) < 8 or values.size < 20 or (values[0] == 1).all():
         return False
     means = np.nansum(values, axis=0) / np.maximum((~np.isnan(values)).sum(axis=0), 1)
-    if abs(np.median(means[means > 0] - 1)) > 0.05 if means.any() else True:
-        return False
-    if not ((values < 1).any() and (values > 1).any()):
+    if not ((values < 1).any() and (values > 1).any()) or abs(np.median(means[means > 0]) - 1) > 0.05:
         return False
     return bool(np.nansum(np.diff(values, axis=0) ** 2) > 1.3 * np.nansum((values - means) ** 2))
 
 
 def _close_before(dates: pd.DatetimeIndex) -> pd.Timestamp:
     """Returns do not say when their first period began, so it is taken to be as long as the others."""
-    step = (dates[1:] - dates[:-1]).median() if len(dates) > 1 else pd.Timedelta(days=1)
+    step = pd.Timedelta(np.median(np.diff(dates.to_numpy()))) if len(dates) > 1 else pd.Timedelta(days=1)
     if step < pd.Timedelta(days=4) and dates.is_normalized and (dates.day_of_week < 5).all():
         return dates[0] - pd.offsets.BDay()
     if months := round(step.days / 30.44) * (step.days >= 28):

@@ -18,24 +18,13 @@ def read_wide(
     table: Table, dates: pd.DatetimeIndex | None, columns: list[int], asset: str, options: ReadOptions
 ) -> Grid:
     """A column for each asset, a group of fields for each, or the fields of a single one."""
-    groups = _groups(table, columns, asset, options)
-    if groups:
-        chosen, fields = [], {}
-        for name, group in groups.items():
-            column = (
-                next(iter(group)) if len(group) == 1 and table.subnames and not options.price_column else None
-            )
-            column = roles.price_column(table, group, options) if column is None else column
-            if column is None or (not roles.is_asset_name(group[column]) and not options.price_column):
-                raise no_close(table, list(group))
-            chosen.append((name, column))
-            fields[repr(group[column])] = None
-        layout, notes = (
-            f"{'one asset' if len(groups) == 1 else 'fields by asset'}, column {' or '.join(fields)}",
-            [],
-        )
+    notes: list[str] = []
+    if groups := _groups(table, columns, asset, options):
+        chosen = [(name, _close(table, group, options)) for name, group in groups.items()]
+        fields = " or ".join(dict.fromkeys(repr(groups[name][column]) for name, column in chosen))
+        layout = f"{'one asset' if len(groups) == 1 else 'fields by asset'}, column {fields}"
     elif dates is not None and not any(table.names) and _are_unnamed_bars(table, columns, options):
-        chosen, layout, notes = [(asset, columns[3])], f"one asset, close in column {columns[3] + 1}", []
+        chosen, layout = [(asset, columns[3])], f"one asset, close in column {columns[3] + 1}"
     else:
         (chosen, notes), layout = _asset_columns(table, columns), "wide table"
     check_limits(table.source, assets=len(chosen))
@@ -52,6 +41,16 @@ def read_wide(
         layout,
         notes=tuple(notes),
     )
+
+
+def _close(table: Table, fields: dict[int, str], options: ReadOptions) -> int:
+    column = roles.price_column(table, fields, options)
+    if column is not None:
+        return column
+    (only, name), *others = fields.items()
+    if others or not table.subnames or not roles.is_asset_name(name):
+        raise no_close(table, list(fields))
+    return only
 
 
 def _groups(table: Table, columns: list[int], asset: str, options: ReadOptions) -> dict[str, dict[int, str]]:
@@ -87,9 +86,10 @@ def _asset_columns(table: Table, columns: list[int]) -> tuple[list[tuple[str, in
     for at in columns:
         name, cells = table.names[at], table.columns[at]
         field, _ = split_compound(name) or ("", "")
+        volume = key(field) == "volume" or (key(name).endswith("vol") and name[:-4] in table.names)
         if named and not name and cells.null_count == len(cells):
             continue
-        if not roles.is_asset_name(name) or key(field) == "volume" or roles.holds_words(table, at):
+        if not roles.is_asset_name(name) or volume or roles.holds_words(table, at):
             skipped.append(table.label(at))
         elif named and not name:
             raise table.error(
