@@ -13,7 +13,7 @@ from driftwise.analysis.overfitting import edges
 from driftwise.backtesting.break_even import FeeCurve
 from driftwise.backtesting.result import Result
 from driftwise.data.dates import date_text
-from driftwise.engine.parameters import Parameter, parameters_of
+from driftwise.engine.parameters import Parameter
 from driftwise.engine.rules import Rules
 from driftwise.errors import InputError
 
@@ -81,7 +81,7 @@ class Sensitivity:
 
 
 def is_random(result: Result) -> bool:
-    return "seed" in parameters_of(type(result.strategy))
+    return "seed" in vars(result.strategy)
 
 
 @np.errstate(over="ignore")

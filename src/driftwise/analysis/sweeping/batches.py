@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 from driftwise import progress
 from driftwise.analysis.overfitting import edges
 from driftwise.arrays import Floats, Ints
-from driftwise.backtesting.metrics import METRICS
+from driftwise.backtesting.metrics import METRICS, summarise
 from driftwise.backtesting.result import Result
 from driftwise.data.market import Market
 from driftwise.engine.rules import Rules
@@ -85,7 +85,7 @@ def run_batch(datasets: Mapping[str, Dataset], batch: list[Run]) -> Done:
 def _attempt(dataset: Dataset, run: Run) -> Outcome:
     try:
         result = dataset.backtest(run.strategy, run.scenario.rules)
-        return np.concatenate([list(result.figures.values()), dataset.slices(result)])
+        return np.concatenate([list(summarise(result).values()), dataset.slices(result)])
     except Exception as error:
         return str(error) if isinstance(error, DriftwiseError) else f"{type(error).__name__}: {error}"
 

@@ -51,7 +51,7 @@ def plan_sweep(
         raise InputError("Name at least one strategy to sweep.")
     if not isinstance(grid, Mapping):
         raise InputError(f"grid maps each name to its values, as {{'window': range(2, 31)}}; got {grid!r}.")
-    parameters = dict.fromkeys(key for each in templates for key in parameters_of(type(each)))
+    parameters = dict.fromkeys(key for each in templates for key in _declared(each))
     for key in grid.keys() - parameters.keys() - parameters_of(Rules).keys():
         raise unknown_choice("name in the grid", key, [*parameters, *parameters_of(Rules)])
     for key, values in {"seed": seeds, "fee": fees}.items():
@@ -64,8 +64,8 @@ def plan_sweep(
         by_strategy["seed"] = _seed_values(seeds)
     if fees is not None:
         by_rule["fee"] = fees
-    grids = [_read_grid(by_strategy, type(each)) for each in templates]
-    rule_grid, sources = _read_grid(by_rule, Rules), _sources(markets)
+    grids = [_read_grid(by_strategy, _declared(each)) for each in templates]
+    rule_grid, sources = _read_grid(by_rule, parameters_of(Rules)), _sources(markets)
     if sum(map(_size, grids)) * _size(rule_grid) * len(sources) > MOST_RUNS:
         raise too_many("This grid")
 
@@ -107,8 +107,12 @@ def _sources(markets: Any) -> list[Any]:
     return list(markets) if several or hasattr(markets[0], "columns") else [markets]
 
 
-def _read_grid(grid: Mapping[str, Any], owner: type) -> Grid:
-    declared = parameters_of(owner)
+def _declared(strategy: Strategy) -> Mapping[str, Parameter]:
+    owner: type = type(strategy)
+    return parameters_of(owner)
+
+
+def _read_grid(grid: Mapping[str, Any], declared: Mapping[str, Parameter]) -> Grid:
     return {key: read_values(key, values, declared[key]) for key, values in grid.items() if key in declared}
 
 
@@ -121,7 +125,7 @@ def _points(grid: Grid) -> Iterable[dict[str, Any]]:
 
 
 def _settings(template: Strategy, grid: Grid) -> Iterator[Setting]:
-    declared = parameters_of(type(template))
+    declared = _declared(template)
     for values in _points(grid):
         shown = {
             key: value if isinstance(value, int | float | str) else declared[key].write(value)

@@ -57,11 +57,11 @@ class Store:
             return
         if not isinstance(folder, bool | str | PathLike):
             raise InputError(f"store takes a folder, True or False; got {folder!r}.")
-        home = platformdirs.user_cache_path("driftwise") if folder is True else Path(folder).expanduser()
-        self._path = home / "sweeps.sqlite"
+        home = Path(platformdirs.user_cache_path("driftwise") if isinstance(folder, bool) else folder)
+        self._path = home.expanduser() / "sweeps.sqlite"
         self._digests = {name: _data_digest(dataset) for name, dataset in datasets.items()}
         with self._guarded():
-            home.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._connection = sqlite3.connect(self._path, timeout=10, check_same_thread=False)
             self._connection.executescript(
                 """

@@ -145,5 +145,6 @@ def _label_without_seed(setting: Setting) -> str:
         return ""
     if "seed" not in setting.values:
         return setting.spec
-    default: dict[str, Any] = {"seed": parameters_of(type(strategy))["seed"].default}
+    owner: type = type(strategy)
+    default: dict[str, Any] = {"seed": parameters_of(owner)["seed"].default}
     return replace(strategy, **default).spec
