@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from driftwise.arrays import Floats
 from driftwise.data.cells import BadCell, first, is_date, is_text, matches
+from driftwise.data.names import DATE, key
 from driftwise.data.options import DateOrder, option
 
 _UNIT = "datetime64[us]"
@@ -168,3 +169,10 @@ def _from_numbers(numbers: Floats, order: DateOrder | None) -> np.ndarray:
 def date_text(label: object) -> str:
     """A label as messages show it: a date without its midnight."""
     return str(label).removesuffix(" 00:00:00")
+
+
+def is_mere_count(index: pd.Index) -> bool:
+    """Whether an index holds numbers that are too small to be dates such as 202401."""
+    if isinstance(index, pd.RangeIndex) or not len(index):
+        return True
+    return index.dtype.kind in "iuf" and index.min() < 100_000 and key(str(index.name)) not in (*DATE, "year")

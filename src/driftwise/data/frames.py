@@ -6,9 +6,8 @@ import pandas as pd
 import pyarrow as pa
 
 from driftwise.data.cells import is_date
-from driftwise.data.dates import date_text
+from driftwise.data.dates import date_text, is_mere_count
 from driftwise.data.header import are_fields
-from driftwise.data.names import DATE, key
 from driftwise.data.sheets import stripped
 from driftwise.data.table import Table
 from driftwise.errors import DataError
@@ -23,13 +22,6 @@ def from_pandas(frame: pd.DataFrame, source: str, numbered: bool = False) -> Tab
     columns = [_cells(level) for level in levels] + [_cells(values) for _, values in frame.items()]
     rows = pd.RangeIndex(1, len(frame) + 1) if numbered else frame.index
     return Table(source, index_names + names, columns, rows, subnames and [""] * len(levels) + subnames)
-
-
-def is_mere_count(index: pd.Index) -> bool:
-    """Whether an index holds numbers that are too small to be dates such as 202401."""
-    if isinstance(index, pd.RangeIndex) or not len(index):
-        return True
-    return index.dtype.kind in "iuf" and index.min() < 100_000 and key(str(index.name)) not in (*DATE, "year")
 
 
 def _holds_dates(index: pd.Index) -> bool:

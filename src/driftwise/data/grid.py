@@ -4,6 +4,7 @@ import csv
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -148,3 +149,7 @@ def _two_values(place: str, other: str, date: pd.Timestamp) -> DataError:
         f"{place}: {date_text(date)} has two different values. The other is in {other}. "
         "Remove one, or, if they are of different assets, give --asset-column."
     )
+
+
+def place(source: str, row: Any, column: str) -> str:
+    return f"{source}, row {date_text(row)}, column {column}"

@@ -5,14 +5,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from driftwise.data import roles
-from driftwise.data.dates import Times
-from driftwise.data.frames import from_pandas, is_mere_count
-from driftwise.data.grid import Grid
-from driftwise.data.layouts import to_grid
+from driftwise.data.dates import Times, is_mere_count
+from driftwise.data.grid import Grid, place
 from driftwise.data.limits import check_limits, check_shape
+from driftwise.data.names import are_plain
 from driftwise.data.options import ReadOptions
-from driftwise.data.table import place
 from driftwise.errors import DataError, InputError
 
 _SOURCE = "The table"
@@ -65,13 +62,20 @@ def _read_frame(frame: pd.DataFrame, options: ReadOptions) -> Grid:
     check_shape(_SOURCE, *frame.shape)
     if frame.empty:
         raise DataError(f"{_SOURCE} has no rows of numbers.")
-    index, assets = frame.index, tuple(map(str.strip, map(str, frame.columns.tolist())))
-    dated = isinstance(index, pd.DatetimeIndex) and not index.hasnans
-    plain = frame.columns.nlevels == 1 and roles.are_plain(assets) and not _names_columns(options)
-    if plain and (dated or is_mere_count(index)) and (values := frame.to_numpy()).dtype.kind in "iuf":
-        dates = Times.of(index).labels if isinstance(index, pd.DatetimeIndex) else None
-        return _clean(values, dates, assets, _SOURCE, index, options)
-    return to_grid(from_pandas(frame, _SOURCE), assets[0] if len(assets) == 1 else "asset", options)
+    header = tuple(map(str.strip, map(str, frame.columns.tolist())))
+    if frame.columns.nlevels == 1 and not _names_columns(options):
+        numbers, index, assets = frame, frame.index, header
+        if is_mere_count(index) and len(header) > 1 and frame.iloc[:, 0].dtype.kind == "M":
+            numbers, index, assets = frame.iloc[:, 1:], pd.Index(frame.iloc[:, 0]), header[1:]
+        dates = Times.of(index).labels if isinstance(index, pd.DatetimeIndex) and not index.hasnans else None
+        plain = are_plain(assets) and (dates is not None or is_mere_count(index))
+        if plain and (values := numbers.to_numpy()).dtype.kind in "iuf":
+            return _clean(values, dates, assets, _SOURCE, index, options)
+
+    from driftwise.data.frames import from_pandas
+    from driftwise.data.layouts import to_grid
+
+    return to_grid(from_pandas(frame, _SOURCE), header[0] if len(header) == 1 else "asset", options)
 
 
 def _clean(

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from functools import lru_cache
 
 # fmt: off
@@ -53,3 +54,28 @@ def split_compound(name: str) -> tuple[str, str] | None:
         return None
     match = min(found, key=lambda match: could_be_ticker(match["field"]))  # as in LOW.Close
     return match["field"], match["asset"]
+
+
+@lru_cache(maxsize=64)
+def are_plain(header: tuple[str, ...]) -> bool:
+    """Whether these are distinct names that can only be assets, so that no column needs a role."""
+    special = KNOWN.union(COUNTER)
+    return len(set(header)) == len(header) and not (
+        any(name == "t" or (key(name) in special and not could_be_ticker(name)) for name in header)
+        or any(map(split_compound, header))
+        or are_bars(header)
+    )
+
+
+def are_bars(header: Sequence[str]) -> bool:
+    """Whether these are the fields of one asset, and not assets of which some are called LOW or NAV."""
+    keys = {key(name) for name in header}
+    plain = {key(name) for name in header if not could_be_ticker(name)}
+    return bool(
+        keys.intersection(CLOSE)
+        or keys.issuperset(("open", "high", "low"))
+        or {"o", "h", "l", "c"}.issubset(header)  # in capitals, all four are tickers
+        or (plain.intersection(PRICE) and keys <= FIELDS)
+        or (plain.intersection(("price", "last")) and plain.intersection(VOLUME + BAR))
+        or plain.intersection(("zuletzt", "dernier", "ultimo", "收盘"))
+    )

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from functools import lru_cache
 from itertools import chain
 
 import numpy as np
@@ -19,17 +18,6 @@ _GLANCE = 20  # rows
 _NUMERIC_DATE = r"((18|19|20)\d\d(0[1-9]|1[0-2])([0-3]\d(\d{4}|\d{6})?)?|1\d{9}(\d{3}){0,3})(\.0*)?"
 _UNREAD_DATE = re.compile(rf"\d|{MONTH}|Q[1-4]", re.I)
 _NOT_ASSETS = frozenset(names.DATE + names.CALENDAR + names.VOLUME)
-
-
-@lru_cache(maxsize=64)
-def are_plain(header: tuple[str, ...]) -> bool:
-    """Whether these are distinct names that can only be assets, so that no column needs a role."""
-    special = names.KNOWN.union(names.COUNTER)
-    return len(set(header)) == len(header) and not (
-        any(name == "t" or (key(name) in special and not could_be_ticker(name)) for name in header)
-        or any(map(names.split_compound, header))
-        or are_bars(header)
-    )
 
 
 def is_asset_name(name: str) -> bool:
@@ -150,17 +138,3 @@ def price_column(table: Table, fields: dict[int, str], options: ReadOptions) -> 
     found = [keys[name] for name in preferred if name in keys]
     filled = [column for column in found if table.columns[column].null_count < len(table)]
     return next(iter(filled or found), None)
-
-
-def are_bars(header: Sequence[str]) -> bool:
-    """Whether these are the fields of one asset, and not assets of which some are called LOW or NAV."""
-    keys = {key(name) for name in header}
-    plain = {key(name) for name in header if not could_be_ticker(name)}
-    return bool(
-        keys.intersection(names.CLOSE)
-        or keys.issuperset(("open", "high", "low"))
-        or {"o", "h", "l", "c"}.issubset(header)  # in capitals, all four are tickers
-        or (plain.intersection(names.PRICE) and keys <= names.FIELDS)
-        or (plain.intersection(("price", "last")) and plain.intersection(names.VOLUME + names.BAR))
-        or plain.intersection(("zuletzt", "dernier", "ultimo", "收盘"))
-    )

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,7 +10,8 @@ import pyarrow as pa
 
 from driftwise.arrays import Bools, Floats
 from driftwise.data.cells import BadCell, first, is_text
-from driftwise.data.dates import Times, date_text, parse_times
+from driftwise.data.dates import Times, parse_times
+from driftwise.data.grid import place
 from driftwise.data.names import key
 from driftwise.data.numbers import parse_numbers
 from driftwise.data.options import DateOrder, Decimal
@@ -140,7 +140,3 @@ class Table:
         except BadCell as bad:
             at, row = divmod(bad.position, len(self))
             raise self.error(row, columns[at], str(bad)) from None
-
-
-def place(source: str, row: Any, column: str) -> str:
-    return f"{source}, row {date_text(row)}, column {column}"

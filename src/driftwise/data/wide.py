@@ -8,7 +8,7 @@ from driftwise.data import roles
 from driftwise.data.cells import first, flags
 from driftwise.data.grid import Grid, positions
 from driftwise.data.limits import check_limits
-from driftwise.data.names import key, split_compound
+from driftwise.data.names import are_bars, key, split_compound
 from driftwise.data.options import ReadOptions, option
 from driftwise.data.table import Table
 from driftwise.errors import DataError
@@ -62,10 +62,10 @@ def _groups(table: Table, columns: list[int], asset: str, options: ReadOptions) 
     compound = len(owners) < len(compounds) or len(compounds) == len(columns)
     if table.subnames:
         pairs = {at: (header[at], table.subnames[at]) for at in columns if not roles.holds_words(table, at)}
-    elif compound and roles.are_bars([field for field, _ in compounds.values()]):
+    elif compound and are_bars([field for field, _ in compounds.values()]):
         others = {at: ("Close", name) for at, name in header.items() if name and roles.is_asset_name(name)}
         pairs = {at: pair for at, pair in (others | compounds).items() if not roles.holds_words(table, at)}
-    elif roles.are_bars(list(header.values())) or options.price_column:
+    elif are_bars(list(header.values())) or options.price_column:
         pairs = {at: (name, asset) for at, name in header.items()}
     else:
         return {}
