@@ -59,18 +59,22 @@ def match(book: Book, market: Market, revising: bool) -> Rows:
 
 def _check_overlap(book: Book, rows: Rows, name: str, revising: bool) -> None:
     last, keys = book.head.last, rows.keys
+    if last in keys or (keys[-1] < last and not revising):
+        return
+    previous = book.close_before(last)
+    replaces_last = previous in keys[:-1]
+    if revising and replaces_last:
+        return
     if keys[-1] < last:
-        if revising:
-            raise DataError(
-                f"{name} ends at {book.text(keys[-1])}, before the account's last close. "
-                f"To correct or replay, give a file that reaches {book.text(last)}."
-            )
-    elif last not in keys and not (revising and book.close_before(last) in keys):
-        withdrawn = " If that row was a mistake, use --correct." if book.close_before(last) in keys else ""
         raise DataError(
-            f"{name} leaves a gap: it has no row for {book.text(last)}, the account's last close, and goes on "
-            f"at {book.text(keys[keys > last][0])}. Give a file that includes that close.{withdrawn}"
+            f"{name} ends at {book.text(keys[-1])}, before the account's last close. "
+            f"To correct or replay, give a file that reaches {book.text(last)}."
         )
+    hint = " If that row was a mistake, use --correct." if replaces_last else ""
+    raise DataError(
+        f"{name} leaves a gap: it has no row for {book.text(last)}, the account's last close, and goes on "
+        f"at {book.text(keys[keys > last][0])}. Give a file that includes that close.{hint}"
+    )
 
 
 def _first_close(book: Book, rows: Rows, name: str) -> int:

@@ -23,6 +23,7 @@ from driftwise.live.sizing import FRACTIONS, size_orders
 logger = logging.getLogger("driftwise")
 
 _MONEY = Parameter(0.0, low=0, kind=float)
+FAR = 1.25  # a ratio of prices that one night does not explain
 COLUMNS = ["asset", "side", "shares", "price", "value", "fee", "cash"]
 
 
@@ -60,8 +61,7 @@ def plan(
     }
     traded = [each for each in head.assets if each not in halted and (each in held or weights.get(each))]
     free = wealth - sum(values.get(asset, 0.0) for asset in halted)
-    if from_closes := sum(asset not in given for asset in traded):
-        logger.info("%d price(s) are the closes of %s in the data.", from_closes, book.text(head.last))
+    _check_closes(book, [asset for asset in traded if asset not in given], given)
     fees = np.array(rules.fees_of(traded))
     trades = size_orders(
         _over(traded, held),
@@ -83,6 +83,21 @@ def plan(
     return Orders(
         label(head.last, head.dated), by_asset(head, weights), table, trades[-1].cash if trades else cash
     )
+
+
+def _check_closes(book: Book, unpriced: list[str], given: Mapping[str, float]) -> None:
+    """Vendors adjust backwards, so the last close is a real price. That of an index or an old file is not."""
+    head = book.head
+    ratios = [
+        given[each] / head.prices[each] for each in head.weights if head.prices.get(each) and each in given
+    ]
+    if unpriced and ratios and not 1 / FAR < np.median(ratios) < FAR:
+        raise InputError(
+            f"Your prices are about {np.median(ratios):.3g} times the data's last closes, so those cannot stand "
+            f"in for real prices. Give a price for {', '.join(unpriced[:10])} too."
+        )
+    if unpriced and head.prices:
+        logger.info("%d price(s) are the data's closes of %s.", len(unpriced), book.text(head.last))
 
 
 def _price(quotes: Mapping[str, float], asset: str) -> float:

@@ -14,10 +14,11 @@ _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")  # in the text of a function, and n
 
 
 def describe(strategy: Strategy) -> Description:
-    declared = parameters_of(type(strategy))
+    kind: type = type(strategy)
+    declared = parameters_of(kind)
     return {
         "name": strategy.name,
-        "own": not type(strategy).__module__.startswith("driftwise."),
+        "own": not kind.__module__.startswith("driftwise."),
         "parameters": {key: _written(getattr(strategy, key), each) for key, each in declared.items()},
     }
 

@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Sequence
 from functools import cache
 from importlib.metadata import version
+from typing import Any
 
 from driftwise.engine.rules import Rules
 from driftwise.engine.strategy import Strategy
@@ -15,6 +16,17 @@ from driftwise.live.packing import Packer, Unpackable, pack, unpack
 @cache
 def release() -> str:
     return version("driftwise")
+
+
+def _outline(described: Any) -> Any:
+    """A description without what may differ from one process to the next."""
+    if isinstance(described, dict):
+        return {key: _outline(each) for key, each in described.items()}
+    if not isinstance(described, list):
+        return described
+    if described[0] in ("Generator", "RandomState", "Random", "set"):
+        return described[0]
+    return [_outline(each) for each in described]
 
 
 class Snapshots:
@@ -52,7 +64,10 @@ class Snapshots:
         listed = tuple(assets)
         if listed not in self._layouts:
             packer = Packer()
-            described = [packer.describe(self.strategy.init(listed)), list(Trader.__dataclass_fields__)]
+            described = [
+                _outline(packer.describe(self.strategy.init(listed))),
+                list(Trader.__dataclass_fields__),
+            ]
             self._layouts[listed] = zlib.crc32(json.dumps(described).encode())
             self._classes |= packer.classes
         return self._layouts[listed]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from driftwise.arrays import Bools, Floats
+from driftwise.arrays import Bools, Floats, Ints
 from driftwise.errors import DataError
 from driftwise.live.book import Book
 from driftwise.live.changes import differ
@@ -41,13 +41,17 @@ def splice(book: Book, read: Rows, keep: int, priced: bool, name: str) -> Splice
     cuts = np.where(opening < len(keys), cut, last)  # an asset that the file lacks keeps its past
     known = joined <= keys[cut] if cut >= 0 else joined < keys[0]
     if priced:
-        for column in np.flatnonzero(known & (opening < len(keys)) & ~shared[: cut + 1].any(axis=0)):
-            cuts[column] = shared[:, column].argmax() if shared[:, column].any() else last
-            asset = head.assets[column]
-            if asset in head.weights and not shared[:, column].any() and offered[last + 1 :, column].any():
+        for column in np.flatnonzero(known & offered[cut + 1 :].any(axis=0) & ~shared[: cut + 1].any(axis=0)):
+            # The file has no price in common with what is kept, so its next one cannot be joined on.
+            resumes = cut + 1 + int(offered[cut + 1 :, column].argmax())
+            if not shared[resumes, column] and not _was_listed(book, column, keys, resumes):
+                cuts[column] = resumes - 1
+            elif shared[:, column].any():
+                cuts[column] = shared[:, column].argmax()
+            else:
                 raise DataError(
-                    f"{name} leaves a gap for {asset}: it starts after the last price that the account has "
-                    "for it, so its move since then is unknown. Give a file that starts earlier."
+                    f"{name} leaves a gap for {head.assets[column]}: it lacks the last price that the account "
+                    "has for it, so the move since then is unknown. Give a file that starts earlier."
                 )
     else:
         cuts[~known & (opening == cut)] -= 1  # a first return shows that the asset was listed a close before
@@ -65,6 +69,14 @@ def splice(book: Book, read: Rows, keep: int, priced: bool, name: str) -> Splice
     wanted = ~np.isnan(merged.moves).all(axis=1) | (in_file & (in_history | (keys > head.last)))
     merged = merged.take(np.where(keys <= keep, in_history, wanted))
     return Splice(merged, len(history.keys), _same_rows(history, merged), changes)
+
+
+def _was_listed(book: Book, column: int, keys: Ints, row: int) -> bool:
+    """Whether an asset is still held in the account when its price returns at `row`."""
+    closes = book.rules.delist_after - int((keys[:row] > book.head.last).sum())
+    records = book.store.records_before("closes", int(keys[row]), max(closes, 0))
+    moves = Rows.unpack(records, len(book.head.assets)).moves[:, column]
+    return bool((moves[~np.isnan(moves)][-1:] > 0).any())
 
 
 def _bridge(merged: Floats, read: Floats, shared: Bools, cut: int) -> None:

@@ -14,6 +14,7 @@ FILE_NAME = "account.db"
 FORMAT_VERSION = 1  # raise it with any change to what is stored, go on reading the old, and add a fixture
 APPLICATION_ID = int.from_bytes(b"drft")
 LOCK_SECONDS = 30.0
+SYNCHRONOUS = "EXTRA"  # a finished update survives a power cut
 FIRST, LAST = -(2**63), 2**63 - 1
 
 Shelf = Literal["head", "closes", "snapshots", "journal"]
@@ -34,6 +35,11 @@ class Store:
             if not isinstance(body, bytes) or checksum != _checksum(key, body):
                 raise damaged(self.path, f"a record of its {shelf} fails its checksum")
             yield key, body
+
+    def records_before(self, shelf: Shelf, key: int, count: int) -> Iterator[tuple[int, bytes]]:
+        query = f"SELECT min(key) FROM (SELECT key FROM {shelf} WHERE key < ? ORDER BY key DESC LIMIT ?)"
+        (first,) = self._connection.execute(query, (key, count)).fetchone()
+        return self.records(shelf, key if first is None else first, key - 1)
 
     def get(self, shelf: Shelf, key: int) -> bytes | None:
         return dict(self.records(shelf, key, key)).get(key)
@@ -68,7 +74,7 @@ def transaction(directory: Path, mode: Mode) -> Iterator[Store]:
     try:
         # Closing without a commit rolls back.
         with closing(sqlite3.connect(path, timeout=0.2, isolation_level=None)) as connection:
-            _patiently(connection, "PRAGMA synchronous = EXTRA")
+            _patiently(connection, f"PRAGMA synchronous = {SYNCHRONOUS}")
             connection.execute("PRAGMA fullfsync = ON")  # macOS does not flush without it
             _patiently(connection, "BEGIN" if mode == "read" else "BEGIN IMMEDIATE")
             if mode == "create":

@@ -1,7 +1,7 @@
 """Starting an account, and taking a file into it."""
 
 import logging
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import pandas as pd
@@ -45,7 +45,7 @@ def start(
 
 def update(book: Book, market: Market, reading: dict[str, Any], correct: bool, replay: bool) -> Decision:
     head = book.head
-    before = Head(**vars(head) | {"assets": list(head.assets)})
+    before = replace(head, assets=list(head.assets))
     read = match(book, market, revising=correct or replay)
     if not len(read.keys):  # all of it is older than the account
         return Decision.of(before)
@@ -95,7 +95,7 @@ def _warn_of_absences(head: Head, read: Rows, name: str) -> None:
 def _warn_of_changes(head: Head, ignored: pd.DataFrame, name: str) -> None:
     if ignored.empty:
         return
-    worst = ignored.loc[(ignored["new"].fillna(0) - ignored["old"].fillna(0)).abs().idxmax()]
+    worst = ignored.iloc[int((ignored["new"].fillna(0) - ignored["old"].fillna(0)).abs().argmax())]
     old, new = ("no price" if pd.isna(worst[key]) else f"{worst[key]:+.3%}" for key in ("old", "new"))
     recent = ignored["close"].min() > label(head.settled, head.dated)
     logger.warning(

@@ -1,0 +1,157 @@
+import csv
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import driftwise as dw
+from driftwise.live.sizing import FRACTIONS, size_orders
+
+FLAT = pd.DataFrame({"A": [100.0, 100.0], "B": [50.0, 50.0]}, pd.bdate_range("2024-01-01", periods=2))
+
+
+def listed(orders):
+    return orders.table[["asset", "side", "shares"]].to_numpy().tolist()
+
+
+def test_a_first_purchase_spends_exactly_the_cash(folder):
+    orders = dw.LiveAccount.init(folder, "crp", FLAT).orders(cash=1000)
+    assert listed(orders) == [["A", "buy", 5], ["B", "buy", 10]]
+    assert orders.cash == 0
+
+
+def test_a_switch_sells_first_and_pays_both_fees(folder):
+    account = dw.LiveAccount.init(folder, "crp:weights=A:1", FLAT, fee=0.001)
+    orders = account.orders({"B": 2000}, fractional=True)
+    assert orders.table.side.tolist() == ["sell", "buy"]
+    assert orders.table.value[1] == pytest.approx(100_000 * 0.999 / 1.001, abs=1e-4)
+    whole = account.orders({"B": 2000})
+    assert listed(whole) == [["B", "sell", 2000], ["A", "buy", 998]]
+    assert whole.cash == pytest.approx(0.2)
+    assert whole.table.fee.tolist() == pytest.approx([100, 99.8])
+
+
+def test_the_minimum_and_given_prices(folder):
+    account = dw.LiveAccount.init(folder, "crp", FLAT)
+    assert listed(account.orders({"A": 11, "B": 18})) == [["A", "sell", 1], ["B", "buy", 2]]
+    assert account.orders({"A": 11, "B": 18}, min_order=101).table.empty
+    assert listed(account.orders(cash=1000, prices={"a": 120, "Z": 1})) == [["B", "buy", 10], ["A", "buy", 4]]
+
+
+@pytest.mark.parametrize("lots", [1, FRACTIONS])
+def test_random_orders_keep_every_promise(lots):
+    random = np.random.default_rng(0)
+    for _ in range(400):
+        size = random.integers(1, 8)
+        shares = random.integers(0, 50, size) * random.choice([0, 1, 0.37], size)
+        prices, fees = np.round(np.exp(random.uniform(-2, 7, size)), 2), random.choice([0, 0.01], size)
+        weights = random.dirichlet(np.ones(size)) * random.choice([0, 1, 1, 1], size)
+        cash, least = random.choice([0, 10.0, 1e5]), random.choice([0, 0, 200.0])
+        after, left = shares.copy(), cash
+        trades = size_orders(shares, prices, weights, fees, cash, lots, least)
+        for at, count, reported in trades:
+            after[at] += count
+            left -= (count + abs(count) * fees[at]) * prices[at]
+            assert reported >= 0
+            assert reported == pytest.approx(left, abs=1e-6)
+            assert abs(count) * prices[at] >= least - 1e-9
+            assert lots > 1 or count == int(count)
+        assert (after >= 0).all()
+        assert [each.shares > 0 for each in trades] == sorted(each.shares > 0 for each in trades)
+        if least == 0:
+            error = np.abs(after * prices - weights * (left + after @ prices))
+            assert error.max() <= 2 * prices.sum() / lots
+
+
+@pytest.mark.parametrize("spec", dw.strategy_names())
+def test_the_backtests_own_holdings_give_its_weights(spec, gappy, folder):
+    rules = {"fee": 0.002, "lag": 1, "interest": 0.03}
+    account = dw.LiveAccount.init(folder, spec, gappy[:31], **rules)
+    values = dw.backtest(spec, gappy[:32], **rules).holdings.iloc[-1] * 1e6
+    orders = account.orders(values[:-1] / gappy[:31].ffill().iloc[-1], cash=values["CASH"], fractional=True)
+    np.testing.assert_allclose(orders.weights, account.weights, atol=1e-9)
+    assert "B" not in set(orders.table.asset)  # halted
+
+
+def test_fee_aware_strategies_decide_from_actual_holdings(prices, tmp_path, assert_is_backtest):
+    for number, spec in enumerate(["bah", "tco"]):
+        account = dw.LiveAccount.init(tmp_path / str(number), spec, prices[:40], fee=0.2)
+        for shares in ({"A": 90, "B": 10}, {"C": 5, "D": 70}):
+            assert account.orders(shares, fractional=True).table.empty
+        assert_is_backtest(account.update(prices), spec, prices, fee=0.2)
+
+
+def test_the_rules_apply_to_actual_holdings(prices, tmp_path):
+    banded = dw.LiveAccount.init(tmp_path / "banded", "crp", FLAT, band=0.1)
+    assert banded.orders({"A": 55, "B": 90}).table.empty
+    assert listed(banded.orders({"A": 70, "B": 60})) == [["A", "sell", 20], ["B", "buy", 40]]
+    monthly = dw.LiveAccount.init(tmp_path / "monthly", "crp", FLAT, rebalance="monthly")
+    assert monthly.orders({"A": 70}, cash=500).table.empty
+    assert len(monthly.orders(cash=1000).table) == 2
+    with_cash = dw.LiveAccount.init(tmp_path / "cash", "crp", FLAT, cash=True)
+    assert with_cash.orders({"A": 1, "cash": 2900}).cash == 1000
+
+
+def test_a_delisted_asset_is_sold_only_at_a_given_price(gappy, folder, caplog):
+    account = dw.LiveAccount.init(folder, "crp", gappy[:46])
+    assert "C" not in set(account.orders({"A": 100, "C": 7}).table.asset)
+    assert "C is not listed" in caplog.text
+    assert ["C", "sell", 7] in listed(account.orders({"A": 100, "C": 7}, prices={"C": 80}))
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"holdings": {"AA": 1}}, "Unknown asset 'AA'"),
+        ({"holdings": {"A": -1}}, "holding of A must be"),
+        ({"holdings": {"A": np.nan}}, "holding of A must be"),
+        ({"holdings": pd.DataFrame({"asset": ["A", "A"], "shares": [1, 2]})}, "listed twice"),
+        ({"holdings": {"CASH": 1}, "cash": 2}, "given twice"),
+        ({"holdings": [1, 2]}, "must be a file"),
+        ({"cash": -1}, "cash must be"),
+        ({"cash": 1, "prices": {"A": 0}}, "price of A must be"),
+        ({"cash": 1, "min_order": np.nan}, "min_order must be"),
+        ({"cash": 1000, "prices": {"A": 20}}, "0.2 times the data's last closes"),
+        ({}, "nothing to invest"),
+    ],
+)
+def test_bad_holdings_are_refused(given, message, folder):
+    with pytest.raises(dw.InputError, match=message):
+        dw.LiveAccount.init(folder, "crp", FLAT).orders(**given)
+
+
+def test_returns_are_never_taken_for_prices(folder):
+    account = dw.LiveAccount.init(folder, "crp", FLAT / 1e4, kind="returns")
+    with pytest.raises(dw.InputError, match="Give the price of A"):
+        account.orders(cash=1000)
+
+
+def test_the_commands(prices, folder, tmp_path, cli):
+    prices = prices.rename(columns={"A": "=1+1"}).round(2)
+    history, latest, holdings, out = (tmp_path / f"{name}.csv" for name in ("a", "b", "c", "d"))
+    prices[:40].to_csv(history, date_format="%d/%m/%Y")
+    prices[39:].to_csv(latest, date_format="%d/%m/%Y")
+    options = ("-s", "olmar", "--fee", 0.001, "--date-order", "dmy")
+    first = cli("live", "init", folder, history, *options, "--json").json()
+    assert first["weights"] == dw.backtest("olmar", prices[:40], fee=0.001).next_weights.to_dict()
+    second = cli("live", "update", folder, latest, "--json").json()
+    assert second["weights"] == dw.backtest("olmar", prices, fee=0.001).next_weights.to_dict()
+    assert (second["close"], second["new_periods"]) == ("2024-03-22", 20)
+    assert "no new rows" in cli("live", "update", folder, latest).err
+
+    holdings.write_text("My depot\n\nTicker;Quantity;Price\n=1+1;100;92,5\nb;3;\nCash;1.000,50;\nTotal;;\n")
+    for _ in range(2):
+        planned = cli("live", "orders", folder, holdings, "--out", out, "--json").json()
+    with out.open(newline="") as file:
+        rows = list(csv.DictReader(file))
+    assert [float(row["shares"]) for row in rows] == [order["shares"] for order in planned["orders"]]
+    assert {row["asset"]: row["price"] for row in rows}["'=1+1"] == "92.5"
+    assert "=1+1" in cli("live", "orders", folder, holdings).out
+    assert "overwrite" in cli("live", "orders", folder, holdings, "--out", holdings).err
+
+    shown = cli("live", "show", folder, "--journal", "--json").json()
+    assert shown["weights"] == second["weights"]
+    assert [entry["action"] for entry in shown["journal"]] == ["init", "update", "orders"]
+    assert "2024-03-22" in cli("live", "show", folder, "--journal").out
+    assert cli("live", "init", folder, history, *options).status == 2
+    assert "no account" in cli("live", "update", tmp_path / "other", latest).err
