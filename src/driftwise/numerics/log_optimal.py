@@ -7,16 +7,14 @@ either proves the answer optimal or names those to add.
 import numpy as np
 
 from driftwise.arrays import Floats, Ints
-from driftwise.numerics.jit import compiled, kernel, vectorised
+from driftwise.numerics.jit import compiled, kernel
+from driftwise.numerics.log_newton import optimise_shortlist
 from driftwise.numerics.simplex import normalise
-from driftwise.numerics.simplex_qp import Face, minimise
 
 WIDEST_START = 64  # from more assets than this, it is quicker to start afresh
 NEWCOMERS = 3  # a round may add this many assets, or as many as are held
-PADDING = 32  # periods are padded with flat ones to a multiple of this, so that SIMD loops have no remainder
 GRADIENT_TOLERANCE = 1e-13
-LAST_STEP = 1e-5  # in any period's growth. Newton's method then leaves an error of about its square
-MOST_STEPS = 200
+MOST_ROUNDS = 200
 
 
 @compiled
@@ -41,16 +39,16 @@ def maximise_growth(relatives: Floats, rows: Ints, weights: Floats) -> None:
         _invert_growth(relatives, rows, weights, shortlist[:held], inverse_growth)
         _fill_gradient(relatives, rows, inverse_growth, gradient)
 
-    for _ in range(MOST_STEPS):
+    for _ in range(MOST_ROUNDS):
         if _steepest(gradient) < 0:
             break
         size = _list_newcomers(gradient, shortlist, _list_held(weights, shortlist))
-        _optimise_shortlist(relatives, rows, shortlist[:size], inverse_growth, weights)
+        optimise_shortlist(relatives, rows, shortlist[:size], inverse_growth, weights)
         if size == len(weights):
             break
         _fill_gradient(relatives, rows, inverse_growth, gradient)
         for asset in shortlist[:size]:
-            gradient[asset] = 0.0
+            gradient[asset] = 0.0  # only rounding is left there
     _share_among_twins(relatives, rows, weights, shortlist)
 
 
@@ -64,17 +62,18 @@ def _share_among_twins(relatives: Floats, rows: Ints, weights: Floats, leaders: 
             continue
         leaders[leader], twins, total = leader, 1, weights[leader]
         for i in range(len(weights)):
-            alike = 0
-            while (
-                i != leader
-                and alike < len(rows)
-                and relatives[rows[alike], i] == relatives[rows[alike], leader]
-            ):
-                alike += 1
-            if i != leader and alike == len(rows):
+            if i != leader and _moved_alike(relatives, rows, i, leader):
                 leaders[i], twins, total = leader, twins + 1, total + weights[i]
         for i in range(len(weights) if twins > 1 else 0):
             weights[i] = total / twins if leaders[i] == leader else weights[i]
+
+
+@kernel
+def _moved_alike(relatives: Floats, rows: Ints, first: int, second: int) -> bool:
+    alike = 0
+    while alike < len(rows) and relatives[rows[alike], first] == relatives[rows[alike], second]:
+        alike += 1
+    return alike == len(rows)
 
 
 @kernel
@@ -162,76 +161,3 @@ def _fill_gradient(relatives: Floats, rows: Ints, inverse: Floats, gradient: Flo
             gradient[i] += p * a[i] - 1.0
     for i in range(len(gradient)):
         gradient[i] /= len(rows)
-
-
-@compiled
-def _optimise_shortlist(
-    relatives: Floats, rows: Ints, assets: Ints, inverse: Floats, weights: Floats
-) -> None:
-    """Newton's method over `assets`, which include all that are held. Keeps `inverse` up to date."""
-    size, periods = len(assets), -(-len(rows) // PADDING) * PADDING
-    ratios, change = np.empty((size, periods)), np.empty(periods)  # x / b·x, and the step's effect on b·x
-    curvature, slope, target = np.empty((size, size)), np.empty(size), np.empty(size)
-    integers = np.empty(size + 1, dtype=np.int64)
-    face = Face(integers[:1], integers[1:], np.empty((size, size)), np.empty((2, size)))
-    for k in range(len(rows)):
-        row, scale = relatives[np.uint64(rows[k])], inverse[k]
-        for j in range(size):
-            ratios[j, k] = row[np.uint64(assets[j])] * scale
-    for j in range(size):
-        for k in range(len(rows), periods):
-            ratios[j, k] = 1.0
-
-    for _ in range(MOST_STEPS):
-        for j in range(size):
-            target[j], slope[j] = weights[assets[j]], _excess(ratios[j])
-            for i in range(j + 1):
-                curvature[i, j] = curvature[j, i] = _excess_product(ratios[i], ratios[j])
-        face.size[0] = 0
-        minimise(face, curvature, slope, target)
-        length, last = _step_towards(target, ratios, change)
-        for j in range(size):
-            weights[assets[j]] = (1.0 - length) * weights[assets[j]] + length * target[j]
-        for k in range(len(inverse)):
-            inverse[k] *= change[k]
-        if last:
-            break
-        for j in range(size):
-            for k in range(periods):
-                ratios[j, k] *= change[k]
-
-
-@kernel
-def _step_towards(target: Floats, ratios: Floats, change: Floats) -> tuple[float, bool]:
-    """How far to go, and whether this step is the last. Fills `change` with the old growths over the new."""
-    for k in range(len(change)):
-        change[k] = 0.0
-    for j in range(len(target)):
-        weight = target[j]
-        for k in range(len(change) if weight > 0.0 else 0):
-            change[k] += weight * ratios[j, k]
-    moved = halved = 0
-    for k in range(len(change)):
-        moved += abs(change[k] - 1.0) > LAST_STEP
-        halved += change[k] < 0.5
-    # A Newton step that at most halves any period's growth is sure to raise the objective.
-    length = 0.5 if halved else 1.0
-    for k in range(len(change)):
-        change[k] = 1.0 / (1.0 - length + length * change[k])
-    return length, moved == 0
-
-
-@vectorised
-def _excess(ratios: Floats) -> float:
-    total = 0.0
-    for k in range(len(ratios)):
-        total += ratios[k] - 1.0
-    return total
-
-
-@vectorised
-def _excess_product(first: Floats, second: Floats) -> float:
-    total = 0.0
-    for k in range(len(first)):
-        total += (first[k] - 1.0) * (second[k] - 1.0)
-    return total

@@ -46,13 +46,14 @@ def minimise(face: Face, matrix: Floats, linear: Floats, point: Floats) -> bool:
     gradient = face.scratch[0]
     if face.size[0] == 0:
         _factorise(face, matrix, point)
-    settled, entering = face.size[0] == 1, np.int64(-1)
+    settled = face.size[0] == 1  # whether the point is the best on its face
     for _ in range(100 + 10 * len(point)):
         _fill_gradient(face, matrix, linear, point, gradient[: len(point)])
+        entering = _steepest_outsider(face, linear, point, gradient) if settled else -1
+        if settled and entering < 0:
+            normalise(point)
+            return True
         if settled:
-            entering = _steepest_outsider(face, linear, point, gradient)
-            if entering < 0:
-                break
             _enter(face, matrix, entering)
         length, blocker = _advance(face, gradient, point)
         if blocker == 0:
@@ -63,7 +64,7 @@ def minimise(face: Face, matrix: Floats, linear: Floats, point: Floats) -> bool:
             break
         settled = blocker < 0 or face.size[0] == 1
     normalise(point)
-    return settled and entering < 0
+    return False
 
 
 @kernel
@@ -72,7 +73,7 @@ def add_outer(face: Face, vector: Floats) -> None:
     edges = face.scratch[1]
     for k in range(face.size[0] - 1):
         edges[k] = vector[face.members[k + 1]] - vector[face.members[0]]
-    _rotate_in(face.factor, edges, np.int64(0), face.size[0] - 1)
+    _rotate_in(face.factor, edges, face.size[0] - 1, face.size[0] - 1)
 
 
 @kernel
@@ -169,13 +170,13 @@ def _leave(face: Face, position: int) -> None:
         for i in range(len(target)):
             target[i] = source[i]
     face.size[0] -= 1
-    _rotate_in(factor, spare, gone, edges)
+    _rotate_in(factor, spare, edges - gone, edges)
 
 
 @kernel
-def _rotate_in(factor: Floats, vector: Floats, start: int, stop: int) -> None:
-    """Turn a diagonal block R of the factor into that of RᵀR + vvᵀ, by Givens rotations. Overwrites v."""
-    for k in range(start, stop):
+def _rotate_in(factor: Floats, vector: Floats, count: int, stop: int) -> None:
+    """Turn R, the `count` rows before `stop`, into the factor of RᵀR + vvᵀ by Givens rotations. Overwrites v."""
+    for k in range(stop - count, stop):
         radius = math.sqrt(factor[k, k] * factor[k, k] + vector[k] * vector[k])
         cosine, sine = factor[k, k] / radius, vector[k] / radius
         row, rest = factor[k, k:stop], vector[k:stop]

@@ -15,5 +15,5 @@ class BCRP(Hindsight):
     def fit(self, relatives: Floats, assets: Sequence[str]) -> CRP:
         weights = uniform(len(assets))
         survivable = np.flatnonzero(relatives.any(axis=1))  # a period that ruins every asset favours none
-        maximise_growth(np.require(relatives, np.float64, "CW"), survivable, weights)
-        return CRP(weights={assets[i]: weights[i] for i in np.flatnonzero(weights)})
+        maximise_growth(np.require(relatives, np.float64, ["C", "W"]), survivable, weights)
+        return CRP(weights={assets[i]: weights[i] for i in np.flatnonzero(weights).tolist()})

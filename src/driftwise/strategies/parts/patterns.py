@@ -90,10 +90,10 @@ class PatternMatching(Strategy):
         padded = np.column_stack([past, past.mean(axis=1)])
         column_of = {asset: column for column, asset in enumerate(old)}
         relatives = padded.take([column_of.get(asset, -1) for asset in new], axis=1)
-        resized: PatternState = carry_over(state._replace(history=None), self.init(new), old, new)
-        return resized._replace(
-            history=windows.history_of(relatives, self.window, len(state.history.relatives))
-        )
+        fresh = self.init(new)
+        resized: PatternState = carry_over(state._replace(history=fresh.history), fresh, old, new)
+        history = windows.history_of(relatives, self.window, len(state.history.relatives))
+        return resized._replace(history=history)
 
     def check_market(self, assets: Sequence[str], periods: int) -> None:
         experts, size = self.experts(), len(assets)
