@@ -10,7 +10,7 @@ from .backtesting.run import backtest as backtest
 from .conformance import check_strategy as check_strategy
 from .data.loading import load as load
 from .data.market import Market as Market
-from .engine.parameters import parameter as parameter
+from .data.writing import write_table as write_table
 from .engine.rules import Rules as Rules
 from .engine.states import State as State
 from .engine.strategy import Period as Period
@@ -23,6 +23,8 @@ from .forecasting.forecaster import Forecaster as Forecaster
 from .forecasting.forecaster import forecast as forecast
 from .forecasting.result import Study as Study
 from .live.account import LiveAccount as LiveAccount
+from .parameters import parameter as parameter
+from .report.page.write import write_report as write_report
 from .strategies import strategy_names as strategy_names
 from .strategies.abo import ABO as ABO
 from .strategies.anticor import Anticor as Anticor

@@ -16,6 +16,10 @@ def ratio(value: float) -> str:
     return f"{value:.2f}" if abs(value) < 1e4 else amount(value)
 
 
+def p_value(p: float) -> str:
+    return "<0.001" if p < 0.001 else f"{p:.3f}"
+
+
 def basis_points(fee: float) -> str:
     if fee == 0:
         return "no lead"

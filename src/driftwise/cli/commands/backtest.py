@@ -5,8 +5,8 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import driftwise as dw
-from driftwise.cli.inputs import read_market
 from driftwise.cli.files import check_outputs
+from driftwise.cli.inputs import read_market
 from driftwise.cli.options import (
     DEFAULT_READING,
     DEFAULT_RULES,
@@ -14,11 +14,13 @@ from driftwise.cli.options import (
     End,
     Json,
     Reading,
+    Report,
     Spec,
     Start,
     Trading,
 )
 from driftwise.cli.output import print_json, print_table, print_text
+from driftwise.cli.reports import check_report, save_report
 from driftwise.cli.results import describe, setting, warn_of_delistings
 from driftwise.report.formats import metric_name, metric_text
 
@@ -39,6 +41,7 @@ def command(
     save_weights: Saved = None,
     save_trades: Saved = None,
     save_wealth: Saved = None,
+    report: Report = None,
     json: Json = False,
 ) -> None:
     """Run one strategy over a market, and say whether its result is luck.
@@ -61,6 +64,7 @@ def command(
     for path in outputs.values():
         check_table_path(path)
     check_outputs([data], outputs.values())
+    check_report(report, [data])
 
     result = dw.backtest(chosen, read_market(data, reading), start=start, end=end, **asdict(rules))
     warn_of_delistings(result)
@@ -69,12 +73,17 @@ def command(
     evidence = dw.evidence(result)
     if json:
         print_json(describe(result) | {"evidence": evidence.summary()})
-        return
+    else:
+        _print(result, evidence.verdict)
+    save_report(result, report)
+
+
+def _print(result: "dw.Result", verdict: str) -> None:
     figures = [
         (metric_name(key), metric_text(key, value)) for key, value in result.summary().to_dict().items()
     ]
-    print_table(["", chosen.label], figures, setting(result))
+    print_table(["", result.strategy.label], figures, setting(result))
     held = result.next_weights[result.next_weights >= 0.0005].sort_values(ascending=False, kind="stable")
     largest = ", ".join(f"{asset} {weight:.1%}" for asset, weight in held.head(SHOWN_WEIGHTS).items())
     more = f" and {len(held) - SHOWN_WEIGHTS} more" if len(held) > SHOWN_WEIGHTS else ""
-    print_text(f"Hold next: {largest or 'nothing'}{more}.\n\n{evidence.verdict}")
+    print_text(f"Hold next: {largest or 'nothing'}{more}.\n\n{verdict}")

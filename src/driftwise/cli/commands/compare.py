@@ -5,8 +5,9 @@ from cyclopts import Parameter
 
 import driftwise as dw
 from driftwise.cli.inputs import read_market
-from driftwise.cli.options import DEFAULT_READING, DEFAULT_RULES, End, Json, Reading, Start, Trading
+from driftwise.cli.options import DEFAULT_READING, DEFAULT_RULES, End, Json, Reading, Report, Start, Trading
 from driftwise.cli.output import print_json, print_table, print_text
+from driftwise.cli.reports import check_report, save_report
 from driftwise.cli.results import describe, setting, warn_of_delistings
 from driftwise.errors import InputError
 from driftwise.report.formats import HEADLINE, metric_name, metric_text
@@ -21,6 +22,7 @@ def command(
     start: Start = None,
     end: End = None,
     reading: Reading = DEFAULT_READING,
+    report: Report = None,
     json: Json = False,
 ) -> None:
     """Run several strategies over each market, and say whether the best result is luck.
@@ -39,12 +41,15 @@ def command(
     chosen = [
         as_strategy(spec) for given in strategy for spec in (all_names() if given == "all" else [given])
     ]
-    markets = [read_market(each, reading) for each in data]
+    check_report(report, data)
+    markets, reported = [read_market(each, reading) for each in data], []
     document: dict[str, list[Any]] = {"results": [], "evidence": []}
     for market in markets:
         comparison = dw.compare(chosen, market, start=start, end=end, **asdict(rules))
         results, evidence = list(comparison.results.values()), dw.evidence(comparison)
         warn_of_delistings(results[0])
+        if report:
+            reported.append(comparison)
         if json:
             document["results"] += map(describe, results)
             document["evidence"].append({"dataset": market.name, **evidence.summary()})
@@ -57,3 +62,4 @@ def command(
         print_text(f"{evidence.verdict}\n")
     if json:
         print_json(document)
+    save_report(reported, report)

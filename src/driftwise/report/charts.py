@@ -1,0 +1,139 @@
+"""What all figures share: the look, safe text, and thinning of long series."""
+
+import html
+import textwrap
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+
+from driftwise.arrays import Floats
+from driftwise.backtesting.result import Result
+from driftwise.data.dates import date_text
+from driftwise.errors import unknown_choice
+
+INK, GREY, PALE, BLUE, RED = "#1c2330", "#7b8494", "#c5cbd6", "#1f63c6", "#cf3f2e"
+COLOURS = (BLUE, "#e8830c", "#12946b", RED, "#8a4fc7", "#14a5c4", "#d4569b", "#8c6239", "#93a312", "#3b3f9e")
+BLUES = ((0.0, "#f7f9fc"), (0.35, "#8db6ea"), (1.0, "#0d3c85"))
+RED_TO_BLUE = ((0.0, "#d6604d"), (0.5, "#fafafa"), (1.0, "#4387d6"))
+LOG_AXIS = {"type": "log", "tickformat": ",~g", "hoverformat": ",.4~g"}
+WIDEST_WEALTH = 1e250  # leaves room for an axis's padding below the largest float
+_LONGEST_LABEL = 36
+_AXIS = {"gridcolor": "#eceef2", "zerolinecolor": PALE, "automargin": True, "title": {"standoff": 10}}
+TEMPLATE = go.layout.Template(
+    layout={
+        "font": {"family": "system-ui, Helvetica, Arial, sans-serif", "size": 13, "color": INK},
+        "title": {"x": 0.01, "xref": "container", "subtitle": {"font": {"color": GREY}}},
+        "colorway": COLOURS,
+        "hoverlabel": {"namelength": -1},
+        "xaxis": _AXIS,
+        "yaxis": _AXIS,
+    }
+)
+
+Style = dict[str, Any]
+
+
+def literal(text: object) -> str:
+    """Text that Plotly shows as it is. It would otherwise read tags, TeX between dollars, and %{fields}."""
+    return html.escape(str(text), quote=False).replace("$", "&#36;").replace("%{", "&#37;{")
+
+
+def label(text: object) -> str:
+    """`literal`, with the middle of a long name cut so that it leaves room for the plot."""
+    whole, half = str(text), _LONGEST_LABEL // 2
+    return literal(whole if len(whole) <= _LONGEST_LABEL else f"{whole[:half]}…{whole[-half:]}")
+
+
+def finish(traces: Any, title: str, note: str = "", height: int = 420, **layout: Any) -> go.Figure:
+    """A figure in the common look. `title` and `note` are plain text."""
+    lines = [literal(line) for line in textwrap.wrap(note, 120, break_on_hyphens=False)]
+    top = 60 + 18 * len(lines)
+    return go.Figure(traces).update_layout(
+        layout,
+        template=TEMPLATE,
+        title={
+            "text": literal(title),
+            "subtitle": {"text": "<br>".join(lines)},
+            "y": 1 - 28 / (height + top),
+        },
+        height=height + top,
+        margin={"t": top, "b": 45, "l": 55, "r": 20},
+    )
+
+
+def draw(figures: Mapping[str, Callable[..., go.Figure]], kind: str, *args: Any, **options: Any) -> go.Figure:
+    if kind not in figures:
+        raise unknown_choice("figure", kind, figures)
+    return figures[kind](*args, **options)
+
+
+def styles(results: Mapping[str, Result]) -> dict[str, Style]:
+    """Each result's line, richest first. Past ten strategies, only the richest have a colour."""
+    ranked = sorted(results, key=lambda name: -results[name].log_wealth)
+    rivals = [name for name in ranked if name != "bah" and not results[name].strategy.hindsight]
+    colours = dict(zip([name for name in results if name in rivals[: len(COLOURS)]], COLOURS, strict=False))
+
+    def style(name: str) -> Style:
+        if results[name].strategy.hindsight:
+            return {"color": GREY, "width": 1.2, "dash": "dot" if name.startswith("best") else "dash"}
+        if name == "bah":
+            return {"color": INK, "width": 2}
+        return {"color": colours[name], "width": 1.8} if name in colours else {"color": PALE, "width": 1}
+
+    return {name: style(name) for name in ranked}
+
+
+def line(name: object, x: Any, y: Any, style: Style, **details: Any) -> go.Scatter:
+    details = {"mode": "lines" if len(y) > 1 else "markers", "zorder": -(style["color"] == PALE)} | details
+    hover = "%{meta}<br>%{x}: <b>%{y}</b><extra></extra>"
+    return go.Scatter(
+        x=x, y=y, name=label(name), meta=literal(name), line=style, hovertemplate=hover, **details
+    )
+
+
+def drawable(wealth: Any) -> Floats:
+    """Wealth, with a gap where a log axis has no place for it."""
+    values = np.asarray(wealth, dtype=float)
+    return np.where((values > 1 / WIDEST_WEALTH) & (values < WIDEST_WEALTH), values, np.nan)
+
+
+def off_scale(wealth: Any) -> str:
+    """The sentence that explains the gaps which `drawable` leaves, if there are any."""
+    gaps = np.isnan(drawable(wealth)) & ~np.isnan(np.asarray(wealth, dtype=float))
+    return " Wealth of 0, or beyond 1e±250, is not drawn." if gaps.any() else ""
+
+
+def rows_axis(names: Iterable[object]) -> dict[str, Any]:
+    """An axis with a row for each name, from the top down. Its values are the names made `literal`."""
+    rows = list(names)
+    values = [literal(name) for name in rows]
+    return {
+        "type": "category",
+        "categoryarray": values,
+        "tickvals": values,
+        "ticktext": [label(name) for name in rows],
+        "range": [len(rows) - 0.5, -0.5],
+        "ticklabelstandoff": 6,
+    }
+
+
+def span_means(table: pd.DataFrame, most: int) -> tuple[pd.DataFrame, str]:
+    """At most `most` rows, each the mean of a span and labelled by its end, and a sentence that says so."""
+    step = -(-len(table) // most)
+    spans = np.arange(len(table)) // step
+    means = table.where(np.isfinite(table)).groupby(spans).mean()
+    ends = table.index[np.minimum((np.arange(len(means)) + 1) * step, len(table)) - 1]
+    return means.set_axis(ends), f" Means over spans of {step} periods." * (step > 1)
+
+
+def times(labels: pd.Index) -> Any:
+    return [date_text(each) for each in labels] if isinstance(labels, pd.DatetimeIndex) else labels.to_numpy()
+
+
+def time_axis(labels: pd.Index) -> dict[str, Any]:
+    if isinstance(labels, pd.DatetimeIndex):
+        return {"type": "date"}
+    return {"title": "Period", "zeroline": False, "tickformat": ",d", "dtick": 1 if len(labels) < 9 else None}

@@ -1,0 +1,55 @@
+"""The page of a forecasting study."""
+
+from dataclasses import asdict
+
+from driftwise.forecasting.events import describe_counts
+from driftwise.forecasting.options import DEFAULT_DESIGN
+from driftwise.forecasting.result import Study
+from driftwise.report.forecasting import study_figures
+from driftwise.report.formats import amount, p_value
+from driftwise.report.page import provenance
+from driftwise.report.page.blocks import Chart, Page, Section, Table, Verdict
+
+
+def study_page(study: Study, command: str | None) -> Page:
+    design, market = study.design, study.market
+    charts = {kind: Chart.of(figure) for kind, figure in study_figures(study).items()}
+    settings, defaults = asdict(design), asdict(DEFAULT_DESIGN)
+    changed = {key: value for key, value in settings.items() if value != defaults[key]}
+    python = provenance.script(
+        {"market": market},
+        "# Add the events, or the options of the jump test, if you gave any.",
+        f"result = {provenance.call('study', 'market', **changed)}",
+    )
+    return Page(
+        f"Forecasts after events in {market.name}",
+        f"Events: {describe_counts(study.counts)} · {design.penalty} penalty · horizon {design.horizon}",
+        [Verdict(study.verdict)],
+        [
+            Section("Results", [_errors(study), charts.pop("errors")]),
+            Section("A typical event", [charts.pop("windows"), charts.pop("forecasts")]),
+            Section("The optimisers", list(charts.values())),
+            Section("Data check", provenance.data_check(market)),
+            provenance.rerun_section(command, python, settings, [market]),
+        ],
+    )
+
+
+def _errors(study: Study) -> Table:
+    table = study.table.assign(method=study.table.index, step=study.step_sizes)
+    columns = {
+        "method": ("method", str),
+        "mean": ("mean error", amount),
+        "se": ("its standard error", amount),
+        "median": ("median error", amount),
+        "mad": ("MAD", amount),
+        "step": ("step size", "{:.2g}".format),
+    }
+    for against in study.tests.index.unique("against"):
+        table[against] = study.tests.xs(against, level="against")["p_holm"]
+        columns[against] = (f"p against {against}", p_value)
+    note = (
+        f"Squared error of standardised log prices over the {study.design.horizon} bars after each event. "
+        "The p-values are of paired tests, with Holm's correction."
+    )
+    return Table.of("", table, columns, note=note)
