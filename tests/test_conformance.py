@@ -29,7 +29,7 @@ def test_hindsight_is_not_online():
 
 class Equal(dw.Strategy):
     def init(self, assets):
-        return dw.State(weights=np.full(len(assets), 1 / len(assets)))
+        return dw.State(weights=[1 / len(assets)] * len(assets))
 
     def step(self, state, period):
         pass
@@ -89,3 +89,8 @@ class KeepsAView(Equal):
 def test_each_check_can_fail(faulty, message):
     with pytest.raises(StrategyError, match=message):
         dw.check_strategy(faulty)
+
+
+def test_a_plain_strategy_may_start_from_a_list():
+    assert dw.check_strategy(Equal()) is None
+    assert dw.backtest(Equal(), "djia").wealth == dw.backtest("crp", "djia").wealth

@@ -214,3 +214,11 @@ def test_an_end_may_name_a_month():
 def test_bad_options_are_named(options, message):
     with pytest.raises(dw.InputError, match=message):
         dw.backtest("crp", prices([100, 110, 120]), **options)
+
+
+@pytest.mark.parametrize(
+    ("kind", "values"), [("prices", [_, _, 100, 110, 121]), ("returns", [_, _, _, 0.1, 0.1])]
+)
+def test_rows_before_any_price_are_no_periods(kind, values):
+    result = dw.backtest("crp", pd.DataFrame({"A": values}), kind=kind)
+    assert result.wealth_path.tolist() == approx([1.1, 1.21])

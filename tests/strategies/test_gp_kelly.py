@@ -166,3 +166,8 @@ def test_parts_to_leave_out_are_read_and_checked():
     assert dw.GPKelly(without="Lead-Lag+ticks").spec == "gp-kelly:without=ticks+lead_lag"
     with pytest.raises(dw.InputError, match="Did you mean 'ticks'"):
         dw.GPKelly(without=["tick"])
+
+
+def test_it_plans_within_the_weight_limit():
+    limited, capped = dw.backtest("gp-kelly", "tse", max_weight=0.2), dw.backtest("gp-kelly:cap=0.2", "tse")
+    np.testing.assert_allclose(limited.weights, capped.weights, atol=1e-6)

@@ -145,7 +145,7 @@ def test_a_newcomer_gets_an_average_past_and_a_leaver_is_forgotten(spec):
 def test_a_step_without_room_is_refused():
     strategy, ones = dw.CORN(), np.ones(2)
     with pytest.raises(IndexError, match="reserve"):
-        strategy.step(strategy.init(["A", "B"]), dw.Period(1, ones, ones, ones > 0, ones, 0))
+        strategy.step(strategy.init(["A", "B"]), dw.Period(1, ones, ones, ones > 0, ones, ones, 0))
 
 
 def test_size_is_judged_before_the_run(caplog):

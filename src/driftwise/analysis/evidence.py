@@ -17,8 +17,8 @@ from driftwise.backtesting.break_even import NO_LEAD
 from driftwise.backtesting.comparison import Comparison
 from driftwise.backtesting.metrics import ROUNDING
 from driftwise.backtesting.result import Result
-from driftwise.engine.parameters import Parameter
 from driftwise.errors import InputError
+from driftwise.parameters import Parameter
 from driftwise.plottable import Plottable
 
 SIGNIFICANCE = Parameter(0.05, above=0, below=0.5, kind=float)

@@ -13,7 +13,7 @@ from driftwise.bayesopt.domains import Box, Simplex
 from driftwise.bayesopt.fitting import Prior, refit, standardise
 from driftwise.bayesopt.gp import Conditioned, Observations, Points, condition, predict
 from driftwise.errors import InputError
-from driftwise.engine.parameters import Parameter, check_parameters, parameter
+from driftwise.parameters import Parameter, check_parameters, parameter
 
 # The priors' medians: the variance, length scale and period of each Gabor component, and the noise variance.
 TIME_KERNELS = {

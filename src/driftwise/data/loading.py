@@ -51,7 +51,7 @@ def load(source: Any, **options: Any) -> Market:
         name, grid = path.resolve().name if path.name in ("", "..") else path.name, read_path(path, reading)
     else:
         name, grid = "market", read_object(source, reading)
-    return to_market(grid, name, reading.kind, trim=reading.assets is not None)
+    return to_market(grid, name, reading.kind)
 
 
 def _existing(source: "str | PathLike[str]") -> Path:

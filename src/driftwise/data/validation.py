@@ -13,12 +13,14 @@ from driftwise.errors import DataError
 _FRENCH_MISSING = (-99.99, -999.0)  # the marks of Kenneth French's data library
 
 
-def to_market(grid: Grid, name: str, declared: Kind | None, trim: bool = False) -> Market:
-    """Validate a grid. `trim` drops the rows before any asset has a value."""
+def to_market(grid: Grid, name: str, declared: Kind | None) -> Market:
+    """Validate a grid, less the rows before any asset has a price."""
     grid, kind = grid.in_order(), declared or grid.kind or "prices"
     if kind == "percent":
         grid.values[np.isin(grid.values, _FRENCH_MISSING)] = np.nan
-    if trim and (start := int(np.isnan(grid.values).all(axis=1).argmin())):
+    if np.isnan(grid.values[:1]).all() and grid.values.size:
+        # Of changes, one empty row stays: it is the first close.
+        start = max(int(np.isnan(grid.values).all(axis=1).argmin()) - (kind != "prices"), 0)
         grid = grid.take(np.arange(start, len(grid.values)))
     if not grid.values.size:
         raise DataError(f"{grid.source} has no rows of numbers.")

@@ -3,7 +3,7 @@
 import copy
 import math
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -112,7 +112,9 @@ def _run_rows(
     for row in range(start, stop):
         if not copy_portfolio(state.weights, scratch):
             return row, BAD_WEIGHTS
-        period = Period(int(ledger.clock[0]) + 1, relatives, holdings, block.tradable, terms.fees, lag)
+        period = Period(
+            int(ledger.clock[0]) + 1, relatives, holdings, block.tradable, terms.fees, terms.limits, lag
+        )
         changed = pass_period(ledger, queue, terms, block, row, scratch, period)
         _step(state, period)
         if changed:
@@ -126,14 +128,17 @@ Loop = Callable[[Any, Ledger, Queue, Terms, Block, int, int], tuple[int, int]]
 def loop_for(strategy: Strategy) -> Loop:
     if is_compiled(strategy.step):
         return _compiled_loop(strategy.step)
+    return specialised(_run_rows, "_step", partial(step_from_python, strategy))
 
-    def step(state: Any, period: Period) -> None:
-        # Copies, since Python code may keep what it is shown, and the loop reuses these arrays.
-        if strategy.step(state, Period._make(map(copy.copy, period))) is not None:  # type: ignore[func-returns-value]
-            raise StrategyError(f"{strategy.name}: step must set state.weights, and return nothing.")
+
+def step_from_python(strategy: Strategy, state: Any, period: Period) -> None:
+    """Run any strategy's step. One in plain Python gets copies, since it may keep what it is shown."""
+    if is_compiled(strategy.step):
+        strategy.step(state, period)
+    elif strategy.step(state, Period._make(map(copy.copy, period))) is None:  # type: ignore[func-returns-value]
         conform_weights(strategy, state, len(period.relatives))
-
-    return specialised(_run_rows, "_step", step)
+    else:
+        raise StrategyError(f"{strategy.name}: step must set state.weights, and return nothing.")
 
 
 @cache

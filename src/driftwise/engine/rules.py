@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from driftwise.engine.parameters import Parameter, check_parameters, parameter
 from driftwise.errors import InputError, unknown_choice
+from driftwise.parameters import Parameter, check_parameters, parameter
 
 CASH = "CASH"
 CALENDARS = {"weekly": "W", "monthly": "M"}

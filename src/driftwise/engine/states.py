@@ -29,8 +29,9 @@ def carry_over(state: Any, fresh: Any, old: Sequence[str], new: Sequence[str]) -
             )
         if isinstance(value, tuple) and hasattr(value, "_fields"):
             return type(value)(*map(carried, value._fields, value, initial))
-        if not (isinstance(value, np.ndarray) and isinstance(initial, np.ndarray)):
+        if not isinstance(value, np.ndarray):
             return value
+        initial = np.asarray(initial)  # Python code may start from a list, or from None
         sizes = enumerate(zip(value.shape, initial.shape, strict=False))
         axes = [axis for axis, pair in sizes if pair == (len(old), len(new))]
         if not axes:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self, dataclass_transform
 
 from driftwise.arrays import Bools, Floats
-from driftwise.engine.parameters import check_parameters, parameters_of
 from driftwise.engine.states import carry_over
 from driftwise.errors import unknown_choice
+from driftwise.parameters import check_parameters, parameters_of
 
 
 class Period(NamedTuple):
@@ -23,6 +23,8 @@ class Period(NamedTuple):
     """Which assets have a price at this close."""
     fees: Floats
     """The one-way fee of each asset."""
+    limits: Floats
+    """The most that a trade leaves in each asset; infinite where there is no limit."""
     lag: int
     """The closes that pass before today's weights are traded."""
 

@@ -20,6 +20,7 @@ from driftwise.engine.states import carry_over
 from driftwise.engine.strategy import Strategy
 from driftwise.errors import DataError, InputError, StrategyError
 
+FIRST_CELLS = 1000  # in the first call, before its speed is known
 SECONDS_A_CALL = 0.1  # compiled code cannot hear Ctrl-C or move a progress bar
 
 
@@ -99,7 +100,11 @@ class Trader:
         delistings: list[Delisting] = []
         run_rows = loop.loop_for(self.strategy)
 
-        row, rows_a_call, status = 0, 1 if watch else 16, loop.ASSETS_CHANGED
+        row, rows_a_call, status = (
+            0,
+            1 if watch else max(1, FIRST_CELLS // len(column_of)),
+            loop.ASSETS_CHANGED,
+        )
         with progress.task(f"{self.strategy.name} on {market.name}", periods) as report:
             while row < periods:
                 if status == loop.ASSETS_CHANGED:

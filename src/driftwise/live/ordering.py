@@ -9,7 +9,6 @@ import pandas as pd
 
 from driftwise.arrays import Floats
 from driftwise.engine.orders import expect_holdings
-from driftwise.engine.parameters import Parameter
 from driftwise.engine.rules import CASH
 from driftwise.engine.strategy import Period, Strategy
 from driftwise.engine.trader import Trader
@@ -19,6 +18,7 @@ from driftwise.live.decision import Orders, by_asset
 from driftwise.live.holdings import read_holdings
 from driftwise.live.rows import label
 from driftwise.live.sizing import FRACTIONS, size_orders
+from driftwise.parameters import Parameter
 
 logger = logging.getLogger("driftwise")
 

@@ -3,9 +3,9 @@
 import re
 from typing import Any
 
-from driftwise.engine.parameters import Parameter, parameters_of
 from driftwise.engine.strategy import Strategy
 from driftwise.errors import InputError, StateError
+from driftwise.parameters import Parameter, parameters_of
 from driftwise.strategies import as_strategy, strategy_class
 
 Description = dict[str, Any]

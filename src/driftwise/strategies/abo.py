@@ -9,11 +9,11 @@ from driftwise.bayesopt.acquisition import best_mean, choose, propose
 from driftwise.bayesopt.fitting import Prior, refit, standardise
 from driftwise.bayesopt.gp import predict
 from driftwise.bayesopt.kernels import NOISE_FLOOR
-from driftwise.engine.parameters import parameter
 from driftwise.engine.strategy import Period, Strategy
 from driftwise.numerics.draws import draw
 from driftwise.numerics.jit import compiled, kernel
 from driftwise.numerics.simplex import dot, total
+from driftwise.parameters import parameter
 from driftwise.strategies.parts.abo_history import MIXTURE, NOTHING, append, observations, random_mixture
 
 RESPONSES = ("net", "log", "gross", "excess")

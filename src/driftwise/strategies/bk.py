@@ -1,6 +1,6 @@
 import numpy as np
 
-from driftwise.engine.parameters import parameter
+from driftwise.parameters import parameter
 from driftwise.strategies.parts.patterns import WITHIN_DISTANCE, Experts, PatternMatching
 
 

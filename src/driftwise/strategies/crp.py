@@ -5,11 +5,11 @@ from urllib.parse import quote, unquote
 import numpy as np
 
 from driftwise.arrays import Floats
-from driftwise.engine.parameters import Parameter, parameter
 from driftwise.engine.strategy import Period, Strategy
 from driftwise.errors import InputError, unknown_choice
 from driftwise.numerics.jit import kernel
 from driftwise.numerics.simplex import normalise, uniform
+from driftwise.parameters import Parameter, parameter
 
 Target = tuple[tuple[str, float], ...]
 

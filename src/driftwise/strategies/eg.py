@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from driftwise.arrays import Floats
-from driftwise.engine.parameters import parameter
 from driftwise.engine.strategy import Period, Strategy
 from driftwise.numerics.jit import kernel
 from driftwise.numerics.simplex import dot, normalise, uniform
+from driftwise.parameters import parameter
 
 
 class EgState(NamedTuple):

@@ -4,11 +4,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from driftwise.arrays import Floats
-from driftwise.engine.parameters import parameter
 from driftwise.engine.strategy import Period, Strategy
 from driftwise.errors import unknown_choice
 from driftwise.numerics.jit import compiled
 from driftwise.numerics.simplex import uniform
+from driftwise.parameters import parameter
 from driftwise.strategies.parts.kelly.cushion import Cushion, empty_cushion, follow_lead, spare_share
 from driftwise.strategies.parts.kelly.delay import DEPTH
 from driftwise.strategies.parts.kelly.evidence import Evidence, calibration, t_statistic, trust

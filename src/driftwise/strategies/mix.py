@@ -1,4 +1,3 @@
-import copy
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -7,36 +6,33 @@ import numpy as np
 
 from driftwise.arrays import Floats, Ints
 from driftwise.engine.ledger import wealth_after_fees
-from driftwise.engine.loop import conform_weights
+from driftwise.engine.loop import conform_weights, step_from_python
 from driftwise.engine.orders import copy_portfolio
-from driftwise.engine.parameters import parameter
 from driftwise.engine.states import carry_over
 from driftwise.engine.strategy import Period, Strategy
 from driftwise.errors import InputError, StrategyError
-from driftwise.numerics.jit import is_compiled, kernel
+from driftwise.numerics.jit import kernel
 from driftwise.numerics.simplex import normalise, total, uniform
-from driftwise.strategies import as_strategy, split_outside_brackets
+from driftwise.parameters import parameter
+from driftwise.strategies import split_outside_brackets
 from driftwise.strategies.bah import BAH
 from driftwise.strategies.olmar import OLMAR
 from driftwise.strategies.ons import ONS
 from driftwise.strategies.parts.mixture import blend, compound
+from driftwise.strategies.parts.nesting import read_inner, write_inner
 
 
 def _read_members(members: Any) -> tuple[Strategy, ...]:
     if isinstance(members, str):
-        parts = split_outside_brackets(members, "+")
-        members = [part[1:-1] if part[0] + part[-1] == "()" else part for part in parts]
-    strategies = tuple(map(as_strategy, members if isinstance(members, Iterable) else [members]))
+        members = split_outside_brackets(members, "+")
+    strategies = tuple(map(read_inner, members if isinstance(members, Iterable) else [members]))
     if not strategies:
         raise InputError("mix: name at least one strategy, as in mix:of=olmar+(pamr:epsilon=0.3).")
-    for strategy in strategies:
-        if strategy.hindsight:
-            raise InputError(f"mix: {strategy.name} is chosen with hindsight, so it cannot be mixed.")
     return strategies
 
 
 def _write_members(members: Sequence[Strategy]) -> str:
-    return "+".join(f"({each.spec})" if ":" in each.spec else each.spec for each in members)
+    return "+".join(map(write_inner, members))
 
 
 class Accounts(NamedTuple):
@@ -106,11 +102,7 @@ class Mix(Strategy):
     def step(self, state: MixState, period: Period) -> None:
         _settle(state.accounts, period.relatives, period.fees)
         for member, own, holdings in zip(self.of, state.members, state.accounts.holdings, strict=True):
-            shown = period._replace(holdings=holdings)
-            if not is_compiled(member.step):  # Python code may keep or change what it is shown
-                shown = Period._make(map(copy.copy, shown))
-            if member.step(own, shown) is not None:
-                raise StrategyError(f"{member.name}: step must set state.weights, and return nothing.")
+            step_from_python(member, own, period._replace(holdings=holdings))
         self._gather(state)
 
     def _gather(self, state: MixState) -> None:

@@ -4,10 +4,10 @@ from typing import NamedTuple
 import numpy as np
 
 from driftwise.arrays import Floats
-from driftwise.engine.parameters import parameter
 from driftwise.engine.strategy import Period
 from driftwise.numerics.jit import kernel
 from driftwise.numerics.simplex import uniform
+from driftwise.parameters import parameter
 from driftwise.strategies.parts.forecasts import CEILING, Forecasting
 from driftwise.strategies.parts.steps import aim_for_growth, epsilon_parameter
 

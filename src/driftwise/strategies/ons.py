@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from driftwise.arrays import Floats
-from driftwise.engine.parameters import parameter
 from driftwise.engine.strategy import Period, Strategy
 from driftwise.numerics.jit import kernel
 from driftwise.numerics.simplex import dot, project, uniform
 from driftwise.numerics.simplex_qp import Face, add_outer, empty_face, minimise
+from driftwise.parameters import parameter
 from driftwise.strategies.parts.limits import check_size
 from driftwise.strategies.parts.steps import dispersion
 

@@ -10,24 +10,16 @@ from driftwise.arrays import Floats
 from driftwise.bayesopt.domains import Box
 from driftwise.bayesopt.optimizer import Optimizer
 from driftwise.data.market import Market
-from driftwise.engine.parameters import parameter
+from driftwise.engine.loop import step_from_python
 from driftwise.engine.rules import Rules
 from driftwise.engine.states import State, carry_over
 from driftwise.engine.strategy import Period, Strategy
 from driftwise.engine.trader import Trader
-from driftwise.errors import InputError
-from driftwise.strategies import as_strategy
+from driftwise.parameters import parameter
+from driftwise.strategies.parts.nesting import read_inner, write_inner
 from driftwise.strategies.parts.spaces import Space, at, checked_space, read_space, write_space
 
 REMEMBERED_TRIALS = 48
-
-
-def _read_strategy(spec: Any) -> Strategy:
-    bracketed = isinstance(spec, str) and spec.startswith("(") and spec.endswith(")")
-    strategy = as_strategy(spec[1:-1] if bracketed else spec)
-    if strategy.hindsight:
-        raise InputError(f"tuned: {strategy.name} is chosen with hindsight, so it cannot be tuned online.")
-    return strategy
 
 
 class Tuned(Strategy):
@@ -40,8 +32,8 @@ class Tuned(Strategy):
     strategy: Any = parameter(
         "olmar",
         "A spec, in brackets if it has parameters.",
-        read=_read_strategy,
-        write=lambda each: f"({each.spec})",
+        read=read_inner,
+        write=write_inner,
     )
     space: Any = parameter(
         (),
@@ -81,7 +73,7 @@ class Tuned(Strategy):
             self._adjust(state, period)
         state.inner_periods += 1
         state.inner = self.strategy.reserve(state.inner, state.inner_periods)
-        self._current(state).step(state.inner, period._replace(number=state.inner_periods))
+        step_from_python(self._current(state), state.inner, period._replace(number=state.inner_periods))
         state.weights = state.inner.weights
 
     def _adjust(self, state: State, period: Period) -> None:

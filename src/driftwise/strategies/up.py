@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from driftwise.arrays import Floats, Ints
-from driftwise.engine.parameters import parameter
 from driftwise.engine.strategy import Period, Strategy
 from driftwise.numerics.jit import kernel, vectorised
 from driftwise.numerics.simplex import dot, normalise, uniform
+from driftwise.parameters import parameter
 from driftwise.strategies.parts.limits import check_size
 
 

@@ -5,8 +5,8 @@ from decimal import Decimal, InvalidOperation
 from itertools import islice
 from typing import Any
 
-from driftwise.engine.parameters import Parameter
 from driftwise.errors import InputError
+from driftwise.parameters import Parameter
 from driftwise.strategies import split_outside_brackets
 
 MOST_RUNS = 250_000  # each keeps about 3 kB

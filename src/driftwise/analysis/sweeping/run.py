@@ -14,8 +14,8 @@ from driftwise.analysis.sweeping.local import run_locally
 from driftwise.analysis.sweeping.plan import Plan, plan_sweep
 from driftwise.analysis.sweeping.store import Store, is_built_in
 from driftwise.analysis.sweeping.table import Sweep
-from driftwise.engine.parameters import Parameter
 from driftwise.engine.strategy import Strategy
+from driftwise.parameters import Parameter
 
 _logger = logging.getLogger("driftwise")
 

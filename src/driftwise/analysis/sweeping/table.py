@@ -13,7 +13,7 @@ from driftwise.analysis.sweeping.selection import FOLD_COLUMNS, WINNER_COLUMNS, 
 from driftwise.arrays import Floats
 from driftwise.backtesting.metrics import METRICS
 from driftwise.data.market import Market
-from driftwise.engine.parameters import parameters_of
+from driftwise.parameters import parameters_of
 from driftwise.plottable import Plottable
 from driftwise.strategies.bah import BAH
 

@@ -3,7 +3,7 @@ from typing import Any
 
 from driftwise.cli.options import Json
 from driftwise.cli.output import print_json, print_table, print_text
-from driftwise.engine.parameters import parameters_of
+from driftwise.parameters import parameters_of
 
 
 def command(name: str | None = None, /, *, json: Json = False) -> None:

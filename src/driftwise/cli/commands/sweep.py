@@ -10,9 +10,9 @@ import driftwise as dw
 from driftwise.cli.inputs import read_market
 from driftwise.cli.options import DEFAULT_READING, DEFAULT_RULES, End, Json, Reading, Start, Trading
 from driftwise.cli.output import print_json, print_table
-from driftwise.engine.parameters import parameters_of
 from driftwise.engine.rules import Rules
 from driftwise.errors import InputError
+from driftwise.parameters import parameters_of
 
 if TYPE_CHECKING:
     from driftwise.analysis.sweeping.table import Sweep

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from driftwise.arrays import Floats
-from driftwise.engine.parameters import parameter
 from driftwise.numerics.jit import kernel
 from driftwise.numerics.simplex import normalise, total
+from driftwise.parameters import parameter
 from driftwise.strategies.parts.limits import check_size
 from driftwise.strategies.parts.mixture import compound
 

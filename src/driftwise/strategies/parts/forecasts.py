@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from driftwise.arrays import Floats
-from driftwise.engine.parameters import parameter
 from driftwise.engine.strategy import Period, Strategy
 from driftwise.numerics.jit import kernel
+from driftwise.parameters import parameter
 
 CEILING = 1e100  # on prices and forecasts, so that their squares stay finite
 

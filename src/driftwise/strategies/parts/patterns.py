@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from driftwise.arrays import Floats, Ints
-from driftwise.engine.parameters import parameter
 from driftwise.engine.states import carry_over
 from driftwise.engine.strategy import Period, Strategy
 from driftwise.numerics.jit import compiled, kernel
 from driftwise.numerics.log_optimal import maximise_growth
 from driftwise.numerics.simplex import uniform
+from driftwise.parameters import parameter
 from driftwise.strategies.parts import windows
 from driftwise.strategies.parts.limits import check_size
 from driftwise.strategies.parts.mixture import blend, compound

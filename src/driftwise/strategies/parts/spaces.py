@@ -6,9 +6,9 @@ from dataclasses import replace
 from typing import Any
 
 from driftwise.arrays import Floats
-from driftwise.engine.parameters import Parameter, parameters_of
 from driftwise.engine.strategy import Strategy
 from driftwise.errors import InputError, unknown_choice
+from driftwise.parameters import Parameter, parameters_of
 
 Space = tuple[tuple[str, float, float], ...]  # each parameter's name, low and high
 

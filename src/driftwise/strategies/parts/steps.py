@@ -3,9 +3,9 @@
 from typing import Any
 
 from driftwise.arrays import Floats
-from driftwise.engine.parameters import parameter
 from driftwise.numerics.jit import kernel, vectorised
 from driftwise.numerics.simplex import dot, project, total
+from driftwise.parameters import parameter
 
 ROUNDING = 1e-14  # relatives this close are equal but for the division that made them
 

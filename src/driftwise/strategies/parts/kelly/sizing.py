@@ -45,7 +45,7 @@ def choose_weights(
         equal = budget / quoted
         for i in range(size):
             safe = equal * (1.0 + BAND_MOVES * scales[i] + BAND_FEES * period.fees[i]) + spare / WORST_FALL
-            caps[i] *= min(safe, max(cap, equal))
+            caps[i] *= min(safe, max(min(cap, period.limits[i]), equal))
         allocate(Choice(values, risks, costs, held, caps), equal, budget, weights)
     for i in range(size):
         if not (period.tradable[i] and budget > 0.0):
