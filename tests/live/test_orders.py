@@ -139,7 +139,9 @@ def test_the_commands(prices, folder, tmp_path, cli):
     assert (second["close"], second["new_periods"]) == ("2024-03-22", 20)
     assert "no new rows" in cli("live", "update", folder, latest).err
 
-    holdings.write_text("My depot\n\nTicker;Quantity;Price\n=1+1;100;92,5\nb;3;\nCash;1.000,50;\nTotal;;\n")
+    holdings.write_text(
+        "My depot\n\nTicker;Quantity;Price\n=1+1;100;92,5\nb;3;\nCash;1.000,50;\nTotal;103;\n"
+    )
     for _ in range(2):
         planned = cli("live", "orders", folder, holdings, "--out", out, "--json").json()
     with out.open(newline="") as file:

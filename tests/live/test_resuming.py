@@ -21,6 +21,7 @@ from driftwise.live.packing import Unpackable, pack, unpack
 RULES = {"fee": 0.002, "lag": 1, "interest": 0.03}
 QUICK = {"tuned": "tuned:every=4,memory=12,trials=2", "anticor": "anticor:window=6"}
 SPECS = [QUICK.get(name, name) for name in dw.strategy_names()]
+DOWNLOADS = {}  # read once for all strategies
 
 
 @pytest.fixture
@@ -34,9 +35,11 @@ def no_replay(monkeypatch):
 def test_every_strategy_resumes_at_every_period(spec, gappy, folder, no_replay, caplog):
     whole = dw.backtest(spec, gappy, **RULES)
     expected = np.vstack([whole.weights, whole.next_weights])
-    dw.LiveAccount.init(folder, spec, gappy[:2], **RULES)
+    account = dw.LiveAccount.init(folder, spec, gappy[:2], **RULES)
     for close in range(2, len(gappy)):
-        decision = dw.LiveAccount(folder).update(gappy[max(close - 12, 0) : close + 1])
+        if close not in DOWNLOADS:
+            DOWNLOADS[close] = dw.load(gappy[max(close - 12, 0) : close + 1])
+        decision = account.update(DOWNLOADS[close])  # each call starts from the file
         weights = decision.weights.reindex(whole.weights.columns, fill_value=0.0)
         assert weights.tolist() == expected[close].tolist(), close
         assert decision.changes.empty

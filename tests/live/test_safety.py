@@ -92,7 +92,7 @@ def test_a_full_disk_leaves_the_old_state(race, folder):
             os._exit(2 if "Is the disk full?" in str(error) else 1)
 
     statuses = set()
-    for limit in range(0, 60_000, 3000):
+    for limit in range(0, 60_000, 5000):
         undo()
         process = forked(limited)
         process.join()

@@ -65,7 +65,8 @@ def _amounts(table: Table, column: int, known: Sequence[str], decimal: Any, stri
     assets, amounts = set(known), {}
     for row, (asset, value) in enumerate(zip(known_names(given, known), values, strict=True)):
         if asset not in assets:
-            if strict and value != 0 and not (math.isnan(value) and names.key(asset).startswith("total")):
+            footer = row == len(table) - 1 and names.key(asset) in ("total", "totals", "accounttotal", "sum")
+            if strict and value != 0 and not footer:
                 raise DataError(
                     f"{table.error(row, asset_column, str(unknown_choice('asset', asset, known)))} "
                     "Leave out what the account does not manage."

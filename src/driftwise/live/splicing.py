@@ -41,8 +41,9 @@ def splice(book: Book, read: Rows, keep: int, priced: bool, name: str) -> Splice
     cuts = np.where(opening < len(keys), cut, last)  # an asset that the file lacks keeps its past
     known = joined <= keys[cut] if cut >= 0 else joined < keys[0]
     if priced:
-        for column in np.flatnonzero(known & offered[cut + 1 :].any(axis=0) & ~shared[: cut + 1].any(axis=0)):
-            # The file has no price in common with what is kept, so its next one cannot be joined on.
+        # Where the file has no price in common with what is kept, its next one cannot be joined on.
+        detached = known & offered[cut + 1 :].any(axis=0) & ~shared[: cut + 1].any(axis=0)
+        for column in np.flatnonzero(detached).tolist():
             resumes = cut + 1 + int(offered[cut + 1 :, column].argmax())
             if not shared[resumes, column] and not _was_listed(book, column, keys, resumes):
                 cuts[column] = resumes - 1
