@@ -60,7 +60,7 @@ def splice(book: Book, read: Rows, keep: int, priced: bool, name: str) -> Splice
     taken = row > cuts
     merged = Rows(keys, np.where(taken, new.moves, old.moves), np.where(taken, new.prices, old.prices))
     if cut >= 0:
-        for column in np.flatnonzero(~shared[cut] & shared[:cut].any(axis=0)):
+        for column in np.flatnonzero(~shared[cut] & shared[:cut].any(axis=0)).tolist():
             _bridge(merged.moves[:, column], new.moves[:, column], shared[:, column], cut)
 
     comparable = (row > opening) & (keys[:, None] > joined) & (keys[:, None] <= min(head.last, read.keys[-1]))
