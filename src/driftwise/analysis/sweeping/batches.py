@@ -95,7 +95,7 @@ class Backlog:
 
     def __init__(self, runs: Iterable[Run], record: Callable[[list[Run], list[Outcome]], None]) -> None:
         self._waiting, self._record = deque(runs), record
-        self._size, self._lock = 1, threading.Lock()
+        self._size, self._lock, self._recording = 1, threading.Lock(), threading.Lock()
         self.unfinished = len(self._waiting)
 
     def __len__(self) -> int:
@@ -115,5 +115,7 @@ class Backlog:
             if count:
                 fitting = count * SECONDS_A_BATCH / max(done.seconds, 1e-6)
                 self._size = max(1, int(min(fitting, 8 * count)))
+        if count:
+            with self._recording:
                 self._record(batch[:count], done.outcomes)
                 self.unfinished -= count

@@ -1,26 +1,20 @@
-"""What a helper process runs. It imports little, so that starting one does not hold up the sweep."""
+"""How a helper process starts. This imports little, so that it takes effect at once."""
 
 import logging
-import pickle
+import os
 import signal
-from functools import cache
-from typing import Any
-
-_received: list[bytes] = []
+import threading
+import time
 
 
-def start(datasets: bytes) -> None:
+def start() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent hears Ctrl-C too, and ends this process
-    logging.getLogger("driftwise").disabled = True
-    _received.append(datasets)
+    logging.getLogger("driftwise").disabled = True  # it would repeat the parent's warnings
+    threading.Thread(target=_exit_with, args=(os.getppid(),), daemon=True).start()
 
 
-def run(batch: list[Any]) -> Any:
-    from driftwise.analysis.sweeping.batches import run_batch
-
-    return run_batch(_datasets(), batch)
-
-
-@cache
-def _datasets() -> Any:
-    return pickle.loads(_received.pop())
+def _exit_with(parent: int) -> None:
+    """A helper whose parent was killed would wait for ever to hand in its results."""
+    while os.getppid() == parent:
+        time.sleep(0.5)
+    os._exit(1)

@@ -17,6 +17,7 @@ from driftwise.analysis.sweeping.batches import Backlog, Dataset, Done, Run, run
 
 SECONDS_ALONE = 0.5
 _POLL = 0.01
+_helpers_datasets: dict[str, Dataset] = {}  # filled only in a helper process
 
 
 def run_locally(datasets: Mapping[str, Dataset], backlog: Backlog, jobs: int | None) -> None:
@@ -31,8 +32,6 @@ def run_locally(datasets: Mapping[str, Dataset], backlog: Backlog, jobs: int | N
                     continue
                 for feeder in wait(feeders, _POLL).done:
                     feeder.result()  # a fault there would otherwise leave this loop waiting for ever
-                if all(feeder.done() for feeder in feeders) and not backlog:
-                    break
         finally:
             over.set()
 
@@ -41,23 +40,33 @@ def _feed(datasets: Mapping[str, Dataset], backlog: Backlog, jobs: int, over: th
     """Keep one helper process busy. If it dies or cannot be sent a run, the others take over."""
     if over.wait(SECONDS_ALONE) or not backlog:
         return
-    # The timeout ends a helper whose parent was killed.
-    process = loky.ProcessPoolExecutor(
-        1, timeout=10, initializer=helper.start, initargs=(pickle.dumps(datasets),)
-    )
+    process = loky.ProcessPoolExecutor(1, timeout=10, initializer=helper.start)
     batch: list[Run] = []  # the first is empty, so that no run waits for the helper's imports
     try:
-        while not over.is_set():
-            future = process.submit(helper.run, batch)
-            while not wait([future], 5 * _POLL).done:
-                if over.is_set():
-                    return
-            backlog.settle(batch, future.result())
-            while not (batch := backlog.take(jobs)) and not over.wait(_POLL):
-                pass
+        future = process.submit(_help, batch, datasets)
+        while not over.wait(0 if batch else 5 * _POLL):
+            if not wait([future], 5 * _POLL).done:
+                continue
+            if (done := future.result()) is None:
+                future = process.submit(_help, batch, datasets)
+                continue
+            finished, batch = batch, backlog.take(jobs)
+            try:  # the helper gets its next batch first, so that it works while this one is saved
+                future = process.submit(_help, batch, {})
+            finally:
+                backlog.settle(finished, done)
     except (BrokenExecutor, pickle.PicklingError) as error:
         backlog.settle(batch, Done([], 0.0))
         cause = str(error).splitlines()[0]
         logging.getLogger("driftwise").warning("The sweep goes on with one process fewer: %s", cause)
     finally:
         process.shutdown(kill_workers=True)
+
+
+def _help(batch: list[Run], datasets: Mapping[str, Dataset]) -> Done | None:
+    """Run a batch in a helper. None asks for the datasets: loky may have replaced the process that had them.
+
+    They do not go to its initializer, since loky would block for ever on a helper that died while reading them.
+    """
+    _helpers_datasets.update(datasets)
+    return run_batch(_helpers_datasets, batch) if _helpers_datasets else None
