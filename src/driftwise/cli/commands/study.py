@@ -9,8 +9,9 @@ from cyclopts import Parameter
 import driftwise as dw
 from driftwise.cli.commands.events import Choice, EventFile
 from driftwise.cli.inputs import read_market
-from driftwise.cli.options import DEFAULT_READING, Data, Json, Reading
+from driftwise.cli.options import DEFAULT_READING, Data, Json, Reading, Report
 from driftwise.cli.output import print_json, print_table
+from driftwise.cli.reports import check_report, save_report
 from driftwise.forecasting.options import DEFAULT_DESIGN, DEFAULT_EVENTS, Design
 
 if TYPE_CHECKING:
@@ -28,6 +29,7 @@ def command(
     choice: Choice = DEFAULT_EVENTS,
     design: Model = DEFAULT_DESIGN,
     reading: Reading = DEFAULT_READING,
+    report: Report = None,
     json: Json = False,
 ) -> None:
     """Compare online optimisers at forecasting prices after events.
@@ -41,6 +43,7 @@ def command(
 
     if out:
         check_table_path(out)
+    check_report(report, [data, events])
     market = read_market(data, reading)
     result = dw.study(market, events, date_order=reading.date_order, **asdict(choice), **asdict(design))
     if out:
@@ -49,6 +52,7 @@ def command(
         print_json(result.to_dict())
     else:
         print_study(result)
+    save_report(result, report)
 
 
 def print_study(result: "Study", published: Mapping[str, Mapping[str, float]] | None = None) -> None:

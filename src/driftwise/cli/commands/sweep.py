@@ -8,8 +8,9 @@ from cyclopts import Parameter
 
 import driftwise as dw
 from driftwise.cli.inputs import read_market
-from driftwise.cli.options import DEFAULT_READING, DEFAULT_RULES, End, Json, Reading, Start, Trading
+from driftwise.cli.options import DEFAULT_READING, DEFAULT_RULES, End, Json, Reading, Report, Start, Trading
 from driftwise.cli.output import print_json, print_table
+from driftwise.cli.reports import check_report, save_report
 from driftwise.engine.rules import Rules
 from driftwise.errors import InputError
 from driftwise.parameters import parameters_of
@@ -38,6 +39,7 @@ def command(
     end: End = None,
     rules: Trading = DEFAULT_RULES,
     reading: Reading = DEFAULT_READING,
+    report: Report = None,
     json: Json = False,
 ) -> None:
     """Run a grid of backtests, and judge the best setting out of sample.
@@ -72,6 +74,7 @@ def command(
 
     if out and check_table_path(out).resolve() in [Path(each).expanduser().resolve() for each in data]:
         raise InputError(f"--out would overwrite the data, {out}. Name another file.")
+    check_report(report, data)
     table = dw.sweep(
         strategies,
         [read_market(each, reading) for each in data],
@@ -96,6 +99,7 @@ def command(
         print_json({"verdict": table.verdict, "resumed": table.resumed, **records})
     else:
         _print(table)
+    save_report(table, report)
 
 
 def _read_grid(entries: list[str]) -> dict[str, str]:
