@@ -2,27 +2,25 @@
 
 import logging
 from collections import defaultdict
+from datetime import datetime
 from numbers import Real
 from typing import Any, get_args
 
 import numpy as np
 import pandas as pd
-from numpy.lib.stride_tricks import sliding_window_view
 
 from driftwise import progress
-from driftwise.arrays import Floats
 from driftwise.bilevel.checks import check_count, check_positive
-from driftwise.data.dates import date_text
+from driftwise.data.dates import Times, date_text
 from driftwise.data.loading import load
 from driftwise.data.market import Market
 from driftwise.errors import DataError, InputError, unknown_choice
-from driftwise.forecasting.bands import half_widths
 from driftwise.forecasting.options import Model
-from driftwise.forecasting.tracking import HISTORY, VALIDATION, Tracker
-from driftwise.forecasting.trust import earned_trust, split_paths, without_jump
+from driftwise.forecasting.prediction import LEAST_BARS, Bars, latest_bars, predict
+from driftwise.forecasting.timing import with_later_bars
+from driftwise.forecasting.tracking import HISTORY, Tracker
 from driftwise.plottable import Plottable
 
-LEAST_BARS = 10
 MOST_AHEAD = 1000
 _NUMBERS_AT_ONCE = 4_000_000
 
@@ -76,11 +74,11 @@ def forecast_assets(
 ) -> dict[str, pd.DataFrame]:
     """Each asset's forecast. Those with equally many prices are tuned as one batch."""
     _check(horizon, level, model, lr)
-    by_length = defaultdict(dict[str, Floats])
+    by_length = defaultdict(dict[str, Bars])
     for asset in market.assets:
         try:
-            logs = np.log(_usable_prices(market, asset).to_numpy())
-            by_length[len(logs)][asset] = logs
+            bars = latest_bars(market, asset)
+            by_length[len(bars.logs)][asset] = bars
         except DataError as error:
             if len(market.assets) == 1:
                 raise
@@ -95,9 +93,9 @@ def forecast_assets(
             for start in range(0, len(group), at_once):
                 assets = list(group)[start : start + at_once]
                 tracker = _tracker(len(assets), horizon, model, optimizer, lr)
-                tracker.extend(np.array([group[asset] for asset in assets]))
+                tracker.extend(np.array([group[asset].logs for asset in assets]))
                 for row, asset in enumerate(assets):
-                    frames[asset] = _predict(tracker, row, horizon, level, model)
+                    frames[asset] = predict(tracker, row, group[asset].places, horizon, level, model)
                     advance(1)
     return {asset: frames[asset] for asset in market.assets if asset in frames}
 
@@ -135,15 +133,33 @@ class Forecaster(Plottable):
             )
         self.asset, self.horizon, self.level, self.model = market.assets[0], horizon, level, model
         self._tracker = _tracker(1, horizon, model, optimizer, lr)
-        self._tracker.extend(np.log(_usable_prices(market, self.asset).to_numpy())[None])
+        logs, self._places, self._last = latest_bars(market, self.asset)
+        self._tracker.extend(logs[None])
 
     def forecast(self) -> pd.DataFrame:
         """`forecast`, `lower` and `upper` for each bar after the last."""
-        return _predict(self._tracker, 0, self.horizon, self.level, self.model)
+        return predict(self._tracker, 0, self._places, self.horizon, self.level, self.model)
 
-    def update(self, price: float) -> pd.DataFrame:
-        """Take in the next bar's price, and return the new forecast. A bad price changes nothing."""
+    def update(self, price: float, time: datetime | None = None) -> pd.DataFrame:
+        """Take in the next bar's price, and return the new forecast. Bad input changes nothing.
+
+        With the bar's `time`, a repeated bar is refused, and intraday bands stay in step after a short day.
+        """
         check_positive("price", price)
+        places = with_later_bars(self._places, 1)[-HISTORY:]
+        if time is not None:
+            if not isinstance(time, datetime) or not isinstance(self._last, datetime):
+                raise InputError("time takes a datetime or a Timestamp, and needs prices that have dates.")
+            label = Times.of(pd.DatetimeIndex([time]))
+            time = label.utc[0] if places.any() else label.local[0]
+            if not time > self._last:
+                raise InputError(
+                    f"The bar at {date_text(time)} is not after the last, at {date_text(self._last)}."
+                )
+            if places.any():
+                places[-1] = places[-2] + 1 if time.date() == self._last.date() else 0
+            self._last = time
+        self._places = places
         self._tracker.extend(np.log([[float(price)]]))
         return self.forecast()
 
@@ -156,7 +172,7 @@ class Forecaster(Plottable):
     @property
     def penalties(self) -> dict[str, float]:
         """The spline's penalties as they now stand."""
-        return _penalties(self._tracker, 0)
+        return self._tracker.penalties(0)
 
     @property
     def trust(self) -> dict[str, float]:
@@ -182,46 +198,3 @@ def _market(prices: Any) -> Market:
 
 def _tracker(series: int, horizon: int, model: str, optimizer: str, lr: float) -> Tracker:
     return Tracker(series, horizon, "slope+curvature" if model == "default" else model, optimizer, lr)
-
-
-def _usable_prices(market: Market, asset: str) -> "pd.Series[float]":
-    prices = market.prices[asset].dropna().iloc[-HISTORY:]
-    if len(prices) < LEAST_BARS:
-        raise DataError(
-            f"Asset {asset} has {len(prices)} prices, and a forecast needs at least {LEAST_BARS}."
-        )
-    last = date_text(prices.index[-1])
-    if not prices.iloc[-1]:
-        raise DataError(f"Asset {asset} fell to zero at {last}, so there is nothing to forecast.")
-    if missing := len(market.closes) - market.closes.searchsorted(prices.index[0]) - len(prices):
-        logging.getLogger("driftwise").warning(
-            "Asset %s has no price at %d bars, which are skipped. Its forecast starts after %s.",
-            asset,
-            missing,
-            last,
-        )
-    return prices
-
-
-def _penalties(tracker: Tracker, row: int) -> dict[str, float]:
-    return dict(zip(tracker.spline.penalties, np.exp(tracker.optimizer.hyper[row]).tolist(), strict=True))
-
-
-def _predict(tracker: Tracker, row: int, horizon: int, level: float, model: str) -> pd.DataFrame:
-    logs = tracker.logs[row]
-    to_level, trend = split_paths(tracker.paths[row])
-    reach = trend.shape[1]
-    outcomes = sliding_window_view(np.append(logs[1:], np.full(reach, np.nan)), reach) - logs[:, None]
-    trust = (1.0, 1.0)
-    if model == "default":
-        to_level, known = without_jump(to_level), np.s_[:-VALIDATION, :VALIDATION]
-        trust = earned_trust(to_level[known], trend[known], outcomes[known])
-    moves = (trust[0] * to_level + trust[1] * trend)[:, :horizon]
-    widths = half_widths(outcomes[:, :horizon] - moves, level)
-    frame = pd.DataFrame(
-        np.exp(logs[-1] + moves[-1, :, None] + np.outer(widths, [0, -1, 1])),
-        pd.RangeIndex(1, horizon + 1, name="ahead"),
-        ["forecast", "lower", "upper"],
-    )
-    frame.attrs = {"penalties": _penalties(tracker, row), "trust": {"level": trust[0], "trend": trust[1]}}
-    return frame

@@ -5,7 +5,7 @@ import pandas as pd
 
 from driftwise.arrays import Floats
 from driftwise.data.market import Market
-from driftwise.forecasting.timing import day_numbers, is_intraday
+from driftwise.forecasting.timing import bars_of_day, is_intraday
 
 _PRIOR_DAYS = 2  # until a bar of the day has a record, it is taken to be like any other
 
@@ -22,13 +22,12 @@ def jump_scores(market: Market, lookback: int) -> Floats:
 
 def _daily_pattern(sizes: pd.DataFrame, closes: pd.Index) -> pd.DataFrame:
     """How much larger than usual each bar of the day has been so far. Most opening bars would else be events."""
-    days = day_numbers(closes)
-    bar_of_day = np.arange(len(days)) - np.searchsorted(days, days)
+    places = bars_of_day(closes)
     # The cap keeps one split or crash from hiding that bar's later events.
     relative = (sizes / sizes.expanding().mean()).clip(upper=30)
 
     def earlier_sum(values: pd.DataFrame) -> pd.DataFrame:
-        return values.groupby(bar_of_day).cumsum() - values
+        return values.groupby(places).cumsum() - values
 
     seen = earlier_sum(relative.notna().astype(float))
     return (earlier_sum(relative.fillna(0)) + _PRIOR_DAYS) / (seen + _PRIOR_DAYS)

@@ -24,6 +24,19 @@ def is_intraday(closes: pd.Index) -> bool:
     return bool(len(closes) >= 2 * (day_numbers(closes)[-1] + 1))
 
 
+def bars_of_day(closes: pd.Index) -> Ints:
+    """Each bar's place in its day, from 0. All are 0 unless the bars are intraday."""
+    days = day_numbers(closes)
+    return (np.arange(len(days)) - np.searchsorted(days, days)) * is_intraday(closes)
+
+
+def with_later_bars(places: Ints, count: int) -> Ints:
+    """Places in the day, continued for `count` more bars by days of the usual length."""
+    lengths = places[:-1][places[1:] == 0] + 1
+    usual = int(np.median(lengths)) if len(lengths) else places[-1] + 1 + count
+    return np.append(places, (min(places[-1], usual - 1) + np.arange(1, count + 1)) % usual)
+
+
 def bars_between(market: Market, start: object, end: object) -> range:
     """The positions of the bars from `start` to `end`, both included."""
     shortened, _, earlier = prepare(market, start, end)

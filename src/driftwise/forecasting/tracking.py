@@ -60,6 +60,9 @@ class Tracker:
         self.logs = logs[:, -HISTORY:]
         self.paths = np.concatenate([self.paths, paths], axis=1)[:, -HISTORY:]
 
+    def penalties(self, row: int) -> dict[str, float]:
+        return dict(zip(self.spline.penalties, np.exp(self.optimizer.hyper[row]).tolist(), strict=True))
+
     def _extrapolate(self, windows: Floats, hypers: Floats) -> Floats:
         centred = _centred(windows)
         fitted, ahead = self.spline.predict(hypers, centred, self._reach)

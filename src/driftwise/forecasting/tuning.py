@@ -1,6 +1,5 @@
 """The poster's model: a spline whose penalty an optimiser tunes while its windows roll toward an event."""
 
-from collections.abc import Iterator
 from typing import Any, NamedTuple, get_args
 
 import numpy as np
@@ -11,7 +10,7 @@ from driftwise.errors import unknown_choice
 from driftwise.forecasting.options import Design, Penalty
 
 LOG_PENALTIES = (-10.0, 14.0)  # from interpolation to a straight line
-_BATCH = 512  # problems: more would leave the processor's cache, and delay Ctrl-C
+_BARS_AT_ONCE = 32_768  # more would leave the processor's cache, and delay Ctrl-C
 _RIDGE_SPACING = 5  # a ridge penalty does not smooth, so the knots have to
 
 
@@ -37,10 +36,6 @@ def optimizer_named(name: str) -> Any:
     return OPTIMIZERS[name.strip().lower()]
 
 
-def batches(count: int) -> Iterator[slice]:
-    return (slice(start, min(start + _BATCH, count)) for start in range(0, count, _BATCH))
-
-
 def roll(name: str, lr: float, history: Floats, design: Design, record: bool = True) -> Rolled:
     """Tune on each row of `history`, one bar a round, then fit its last bars and extrapolate.
 
@@ -53,7 +48,9 @@ def roll(name: str, lr: float, history: Floats, design: Design, record: bool = T
         np.empty((events, recorded, len(spline.penalties))),
         np.empty((events, recorded)),
     )
-    for rows in batches(events):
+    at_once = max(16, _BARS_AT_ONCE // design.train)
+    for start in range(0, events, at_once):
+        rows = slice(start, start + at_once)
         bars = np.asfortranarray(history[rows])  # the solver wants the events side by side
         optimizer = optimizer_named(name)(
             spline,

@@ -1,0 +1,54 @@
+import pandas as pd
+import pytest
+
+import driftwise as dw
+
+QUICK = ["--train", 20, "--rounds", 5, "--optimizers", "obbo,adam"]
+
+
+@pytest.fixture
+def file(prices, tmp_path):
+    prices.to_csv(tmp_path / "prices.csv")
+    return tmp_path / "prices.csv"
+
+
+def test_saved_events_give_the_same_study(cli, file, tmp_path):
+    saved = tmp_path / "events.csv"
+    found = cli("events", file, "--out", saved, "--json").json()
+    assert found["counts"] == {"usable": 44}
+    assert (found["events"][0]["asset"], found["events"][0]["known"]) == ("A", "2021-03-29")
+    arguments = ["study", file, *QUICK, "--start", "2022", "--json"]
+    assert cli(*arguments, "--events", saved).json() == cli(*arguments).json()
+
+
+def test_events_as_a_table(cli, file):
+    assert "+12.7%" in cli("events", file).out
+    refused = cli("events", file, "--threshold", 99)
+    assert (refused.status, refused.out) == (2, "")
+    assert "--threshold" in refused.err
+
+
+def test_study_needs_no_file(cli, tmp_path):
+    run = cli("study", "sp500", "--out", tmp_path / "losses.csv")
+    means = pd.read_csv(tmp_path / "losses.csv").mean(numeric_only=True)
+    for method in ("OBBO", "OAGD", "SOBOW", "Adam", "SGDM", "Fixed penalty", "GCV penalty", "Last price"):
+        assert f"{means[method]:.3f} ±" in run.out
+
+
+def test_reproduce_takes_the_posters_period_where_it_can(cli, prices, tmp_path):
+    prices.set_axis(pd.bdate_range("2020-09-01", periods=500)).to_csv(tmp_path / "prices.csv")
+    run = cli("reproduce", "forecast", tmp_path / "prices.csv", "--penalty", "ridge")
+    assert "0.661 ± 0.055" in run.out
+    assert "from 2021-01-01 to 2022-06-01" in run.out
+
+
+def test_forecast(cli, file, prices, tmp_path):
+    answer = cli("forecast", file, "--horizon", 3, "--json").json()["assets"]["B"]
+    assert answer["upper"] == pytest.approx(dw.forecast(prices["B"], 3)["upper"].tolist())
+    assert len(cli("forecast", file).out.splitlines()) > 4
+    page = tmp_path / "forecast.html"
+    assert "Penalties: slope" in cli("forecast", file, "--assets", "A", "--plot", page).out
+    assert "Forecast of A" in page.read_text(encoding="utf-8")
+    assert page.stat().st_size > 1e6  # Plotly is inside it
+    assert "--assets A" in cli("forecast", file, "--plot", page).err
+    assert cli("forecast", file, "--assets", "A", "--plot", file).status == 2
