@@ -50,7 +50,7 @@ def beside_the_peer():
 
 def two_cores():
     print("| long sweep | runs | one core, s | two cores, s | ratio |\n|---|--:|--:|--:|--:|")
-    for market, epsilons in {"djia": "2:800", "nyse-n": "2:100"}.items():
+    for market, epsilons in {"djia": "2:800", "nyse-n": "2:75"}.items():
         grid = {"window": "2:101", "epsilon": epsilons}
         (one, first), (two, second) = (timed(market, grid, jobs=jobs) for jobs in (1, 2))
         pd.testing.assert_frame_equal(first, second, check_exact=True)
