@@ -56,7 +56,7 @@ def belief_figure(result: Result, belief: str | None = None) -> go.Figure:
 def _scale(table: pd.DataFrame) -> dict[str, object]:
     """Colours that a few extreme values do not wash out, and that turn at 0 if there are both signs."""
     values = table.to_numpy()[table.notna().to_numpy()]
-    low, high = np.quantile(values, [0.02, 0.98]) if len(values) else (0.0, 1.0)
+    low, high = np.quantile(values, [0.01, 0.99]) if len(values) else (0.0, 1.0)
     if low < 0:
         reach = max(-low, high)
         return {"colorscale": charts.RED_TO_BLUE, "zmin": -reach, "zmax": reach}
@@ -81,10 +81,10 @@ def _panels(table: pd.DataFrame, title: str, note: str) -> go.Figure:
         y = values.to_numpy()
         if y.dtype.kind not in "iuf":
             y = np.array([charts.literal(value) for value in y])
-        elif values.min() > 0 and values.max() > 100 * values.min():
-            figure.update_yaxes(charts.LOG_AXIS | {"tickformat": ".3~g"}, **place)
+        elif values.min() > 0 and values.max() > 30 * values.min():
+            figure.update_yaxes(charts.log_axis(y) | {"tickformat": ".3~g"}, **place)
         style = {"color": charts.BLUE, "width": 1.3}
         figure.add_trace(charts.line(name, charts.times(table.index), y, style), **place)
-    figure.update_xaxes(charts.time_axis(table.index) | {"title": None})
+    figure.update_xaxes(charts.time_axis(table.index) | {"title": None, "nticks": 4})
     figure.update_annotations(font_size=13)
     return charts.finish(figure, title, note, 40 + 190 * rows, showlegend=False)

@@ -1,6 +1,7 @@
 """What all figures share: the look, safe text, and thinning of long series."""
 
 import html
+import inspect
 import textwrap
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
@@ -18,10 +19,15 @@ INK, GREY, PALE, BLUE, RED = "#1c2330", "#7b8494", "#c5cbd6", "#1f63c6", "#cf3f2
 COLOURS = (BLUE, "#e8830c", "#12946b", RED, "#8a4fc7", "#14a5c4", "#d4569b", "#8c6239", "#93a312", "#3b3f9e")
 BLUES = ((0.0, "#f7f9fc"), (0.35, "#8db6ea"), (1.0, "#0d3c85"))
 RED_TO_BLUE = ((0.0, "#d6604d"), (0.5, "#fafafa"), (1.0, "#4387d6"))
-LOG_AXIS = {"type": "log", "tickformat": ",~g", "hoverformat": ",.4~g"}
 WIDEST_WEALTH = 1e250  # leaves room for an axis's padding below the largest float
 _LONGEST_LABEL = 36
-_AXIS = {"gridcolor": "#eceef2", "zerolinecolor": PALE, "automargin": True, "title": {"standoff": 10}}
+_AXIS = {
+    "gridcolor": "#eceef2",
+    "zerolinecolor": PALE,
+    "automargin": True,
+    "ticklabelstandoff": 4,
+    "title": {"standoff": 10},
+}
 TEMPLATE = go.layout.Template(
     layout={
         "font": {"family": "system-ui, Helvetica, Arial, sans-serif", "size": 13, "color": INK},
@@ -50,14 +56,14 @@ def label(text: object) -> str:
 def finish(traces: Any, title: str, note: str = "", height: int = 420, **layout: Any) -> go.Figure:
     """A figure in the common look. `title` and `note` are plain text."""
     lines = [literal(line) for line in textwrap.wrap(note, 120, break_on_hyphens=False)]
-    top = 60 + 18 * len(lines)
+    top = 88 + 16 * len(lines)
     return go.Figure(traces).update_layout(
         layout,
         template=TEMPLATE,
         title={
             "text": literal(title),
             "subtitle": {"text": "<br>".join(lines)},
-            "y": 1 - 28 / (height + top),
+            "y": 1 - 24 / (height + top),
         },
         height=height + top,
         margin={"t": top, "b": 45, "l": 55, "r": 20},
@@ -67,6 +73,10 @@ def finish(traces: Any, title: str, note: str = "", height: int = 420, **layout:
 def draw(figures: Mapping[str, Callable[..., go.Figure]], kind: str, *args: Any, **options: Any) -> go.Figure:
     if kind not in figures:
         raise unknown_choice("figure", kind, figures)
+    accepted = list(inspect.signature(figures[kind]).parameters.values())[len(args) :]
+    if all(each.kind != each.VAR_KEYWORD for each in accepted):
+        for name in options.keys() - {each.name for each in accepted}:
+            raise unknown_choice(f"option of the {kind} figure", name, [each.name for each in accepted])
     return figures[kind](*args, **options)
 
 
@@ -98,6 +108,22 @@ def drawable(wealth: Any) -> Floats:
     """Wealth, with a gap where a log axis has no place for it."""
     values = np.asarray(wealth, dtype=float)
     return np.where((values > 1 / WIDEST_WEALTH) & (values < WIDEST_WEALTH), values, np.nan)
+
+
+def log_axis(values: Any) -> dict[str, Any]:
+    """Over one to three decades Plotly would label every digit, and the labels would overlap."""
+    logs = pd.Series(np.log10(drawable(values)).ravel())
+    step = "D2" if 0.75 < logs.max() - logs.min() < 3.5 else None
+    return {"type": "log", "tickformat": ",~g", "hoverformat": ",.4~g", "dtick": step}
+
+
+def wealth_chart(
+    traces: list[go.Scatter], title: str, note: str, xaxis: dict[str, Any], height: int = 360
+) -> go.Figure:
+    """Lines of wealth on a log scale, tall enough for their legend."""
+    yaxis = log_axis(np.concatenate([np.asarray(trace.y, dtype=float) for trace in traces]))
+    height = max(height, min(20 * len(traces) + 90, 700))
+    return finish(traces, title, note, height, xaxis=xaxis, yaxis=yaxis, showlegend=True)
 
 
 def off_scale(wealth: Any) -> str:

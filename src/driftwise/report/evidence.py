@@ -8,11 +8,13 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from driftwise.analysis.evidence import Evidence
+from driftwise.engine.rules import Rules
 from driftwise.errors import InputError
+from driftwise.parameters import parameters_of
 from driftwise.report import charts
 from driftwise.report.formats import amount
 
-_LAGS = (0, 1, 2, 5)
+_LAGS, _LONGEST_LAG = (0, 1, 2, 5), int(parameters_of(Rules)["lag"].high or 0)
 
 
 def draw_evidence(evidence: Evidence, kind: str = "lead") -> go.Figure:
@@ -38,6 +40,7 @@ def lead_figure(evidence: Evidence) -> go.Figure:
             mode="markers",
             marker={"color": colour, "size": 9},
             name=name,
+            cliponaxis=False,
             hovertemplate="%{y}: <b>%{x:+.1%}</b> a year<extra></extra>",
         )
         for name, rows, colour in (
@@ -77,7 +80,7 @@ def fee_figure(evidence: Evidence) -> go.Figure:
 
 def lags(evidence: Evidence) -> pd.DataFrame:
     lag = evidence.buy_and_hold.rules.lag
-    return evidence.by_lag(sorted({*_LAGS, lag, lag + 1}))
+    return evidence.by_lag(sorted({*_LAGS, lag, min(lag + 1, _LONGEST_LAG)}))
 
 
 def lag_figure(evidence: Evidence, table: pd.DataFrame) -> go.Figure:
@@ -89,7 +92,7 @@ def lag_figure(evidence: Evidence, table: pd.DataFrame) -> go.Figure:
 @np.errstate(all="ignore")
 def period_figure(evidence: Evidence) -> go.Figure:
     table = evidence.by_period()[list(_styles(evidence))].T
-    lead = np.nan_to_num(np.log(table / table.loc["bah"]).to_numpy(), posinf=1e3, neginf=-1e3)
+    lead = np.nan_to_num(np.log((table / table.loc["bah"]).to_numpy()), posinf=1e3, neginf=-1e3)
     reach = max(float(np.quantile(np.abs(lead), 0.8)), 0.1)
     heat = go.Heatmap(
         x=[span.replace(" to ", " to<br>") if len(span) > 26 else span for span in table.columns],
@@ -117,7 +120,9 @@ def seed_figure(evidence: Evidence, table: pd.DataFrame) -> go.Figure:
         _dots("bah", pd.Series(evidence.buy_and_hold.wealth, own.index), charts.INK, "line-ns-open", 18),
     ]
     note = f"Final wealth under other seeds.{charts.off_scale(table)}"
-    return _by_row(traces, own.index, "Seeds", note, charts.LOG_AXIS)
+    return _by_row(
+        traces, own.index, "Seeds", note, charts.log_axis([each for dots in traces for each in dots.x])
+    )
 
 
 def best_asset_figure(table: pd.DataFrame) -> go.Figure:
@@ -131,7 +136,9 @@ def best_asset_figure(table: pd.DataFrame) -> go.Figure:
     note = "Final wealth when the market lacks the asset on which the strategy made most."
     note += charts.off_scale(table.drop(columns="asset"))
     note += " A strategy that cannot run without it has no blue dot." * bool(table.isna().any(axis=None))
-    return _by_row(traces, table.index, "Without the best asset", note, charts.LOG_AXIS)
+    return _by_row(
+        traces, table.index, "Without the best asset", note, charts.log_axis(table.drop(columns="asset"))
+    )
 
 
 FIGURES: dict[str, Callable[[Evidence], go.Figure]] = {
@@ -156,9 +163,7 @@ def _curves(
         for name, style in _styles(evidence).items()
         if name in table
     ]
-    return charts.finish(
-        traces, title, note + charts.off_scale(table), 360, xaxis=axis, yaxis=charts.LOG_AXIS
-    )
+    return charts.wealth_chart(traces, title, note + charts.off_scale(table), axis)
 
 
 def _near_the_top(table: pd.DataFrame) -> list[float] | None:

@@ -21,15 +21,8 @@ def wealth_figure(results: Mapping[str, Result]) -> go.Figure:
         wealth = np.r_[1.0, results[name].wealth_path.to_numpy()[ends]]
         traces.append(charts.line(name, x, charts.drawable(wealth), style))
         note = note or charts.off_scale(wealth)
-    return charts.finish(
-        traces,
-        "Wealth",
-        f"What 1 became after fees, on a log scale. bah is buy-and-hold.{note}",
-        max(440, min(20 * len(traces) + 70, 700)),
-        xaxis=charts.time_axis(closes),
-        yaxis=charts.LOG_AXIS,
-        showlegend=True,
-    )
+    note = f"What 1 became after fees, on a log scale. bah is buy-and-hold.{note}"
+    return charts.wealth_chart(traces, "Wealth", note, charts.time_axis(closes), 440)
 
 
 def drawdown_figure(results: Mapping[str, Result]) -> go.Figure:
@@ -49,7 +42,7 @@ def drawdown_figure(results: Mapping[str, Result]) -> go.Figure:
         "The share of wealth lost since its last peak." + " Click the legend to show the others." * hidden,
         320,
         xaxis=charts.time_axis(closes),
-        yaxis={"tickformat": ".1~%"},
+        yaxis={"tickformat": ".1~%", "autorangeoptions": {"maxallowed": 0}},
         showlegend=True,
     )
 
@@ -87,7 +80,8 @@ def asset_map(table: pd.DataFrame, title: str, note: str, digits: str, **scale: 
         title,
         note,
         max(200, 15 * table.shape[1] + 60),
-        xaxis=charts.time_axis(table.index) | {"showgrid": False},
+        xaxis=(charts.time_axis(table.index) if len(table) > 6 else {"type": "category"})
+        | {"showgrid": False},
         yaxis=charts.rows_axis(table.columns) | {"showgrid": False, "tickfont": {"size": 11}},
     )
 

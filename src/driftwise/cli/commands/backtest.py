@@ -79,9 +79,7 @@ def command(
 
 
 def _print(result: "dw.Result", verdict: str) -> None:
-    figures = [
-        (metric_name(key), metric_text(key, value)) for key, value in result.summary().to_dict().items()
-    ]
+    figures = [(metric_name(key), metric_text(key, value)) for key, value in result.figures.items()]
     print_table(["", result.strategy.label], figures, setting(result))
     held = result.next_weights[result.next_weights >= 0.0005].sort_values(ascending=False, kind="stable")
     largest = ", ".join(f"{asset} {weight:.1%}" for asset, weight in held.head(SHOWN_WEIGHTS).items())

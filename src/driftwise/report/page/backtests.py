@@ -97,7 +97,8 @@ def _setting(result: Result) -> str:
     fee = "fees by asset" if rules.named_fees else f"fee {rules.fee * 1e4:g} bps"
     span = f"{date_text(first)} to {date_text(last)}"
     span = span if isinstance(first, pd.Timestamp) else "no dates, so a year is 252 periods"
-    return f"Periods: {len(result.periods):,} ({span}) · assets: {len(result.record.assets):,} · {fee} · lag {rules.lag}"
+    sizes = f"Periods: {len(result.periods):,} ({span}) · assets: {len(result.record.assets):,}"
+    return f"{sizes} · {fee} · lag {rules.lag}"
 
 
 def _results(runs: _Runs) -> list[Block]:
@@ -175,7 +176,8 @@ def _delistings(runs: _Runs) -> list[Block]:
 
 
 def _rerun(markets: list[_Runs], command: str | None) -> Section:
-    calls, settings = [], {}
+    calls: list[str] = []
+    settings: dict[str, object] = {}
     loaded = dict(
         zip(provenance.variables(len(markets)), (runs.first.market for runs in markets), strict=True)
     )
@@ -190,7 +192,8 @@ def _rerun(markets: list[_Runs], command: str | None) -> Section:
         prefix = f"{runs.first.market.name}: " * (len(markets) > 1)
         settings |= {prefix + key: value for key, value in provenance.all_settings(*run).items()}
     for name, result in {name: run for runs in markets for name, run in runs.results.items()}.items():
-        declared = parameters_of(type(result.strategy)).items()
+        owner: type = type(result.strategy)
+        declared = parameters_of(owner).items()
         values = ", ".join(f"{key}={each.write(getattr(result.strategy, key))}" for key, each in declared)
         settings[name] = values or "no parameters"
     return provenance.rerun_section(command, provenance.script(loaded, *calls), settings, loaded.values())

@@ -94,12 +94,17 @@ class Reruns:
         if best is None or not self.evidence.results[best].log_wealth - benchmark.log_wealth > NO_LEAD:
             return self.evidence.verdict
         sentences, lags, dropped = [self.evidence.verdict], self.lags[best], self.dropped.get(best)
-        if lags is not None:
-            ours, theirs = wording.wealth_pair(*lags.loc[benchmark.rules.lag + 1, [best, "bah"]])
-            sentences.append(f"Trading one close later, {best} ends at {ours} against {theirs}.")
+        if (seeds := self.seeds.get(best)) is not None:
+            low, high = wording.wealth_pair(seeds[best].min(), seeds[best].max())
+            sentences.append(f"Over {len(seeds)} seeds, {best} ends between {low} and {high}.")
+        if lags is not None and (later := benchmark.rules.lag + 1) in lags.index:
+            ours, theirs = wording.wealth_pair(*(lags[name][later] for name in (best, "bah")))
+            sentences.append(f"Trading one close later, {best} ends at {ours} against bah's {theirs}.")
         if dropped is not None and not pd.isna((row := dropped.iloc[0])["wealth_without"]):
             ours, theirs = wording.wealth_pair(row["wealth_without"], row["buy_and_hold_without"])
-            sentences.append(f"Without its best asset ({row['asset']}), it ends at {ours} against {theirs}.")
+            sentences.append(
+                f"Without its best asset ({row['asset']}), it ends at {ours} against bah's {theirs}."
+            )
         return wording.paragraph(*sentences)
 
 

@@ -46,7 +46,9 @@ class Patience:
                 nonlocal done
                 now, done = monotonic(), done + steps
                 judged = done > 0 and now - opened > _SECONDS_TO_JUDGE
-                if done < total and now + (judged and (now - opened) * (total - done) / done) > deadline:
+                # At twice the pace so far, since steps differ in cost.
+                needed = (now - opened) * (total - done) / (2 * done) if judged else 0.0
+                if done < total and now + needed > deadline:
                     raise _TooSlowError
 
             yield advance

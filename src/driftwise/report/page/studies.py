@@ -8,7 +8,7 @@ from driftwise.forecasting.result import Study
 from driftwise.report.forecasting import study_figures
 from driftwise.report.formats import amount, p_value
 from driftwise.report.page import provenance
-from driftwise.report.page.blocks import Chart, Page, Section, Table, Verdict
+from driftwise.report.page.blocks import Chart, Columns, Page, Section, Table, Verdict
 
 
 def study_page(study: Study, command: str | None) -> Page:
@@ -37,7 +37,7 @@ def study_page(study: Study, command: str | None) -> Page:
 
 def _errors(study: Study) -> Table:
     table = study.table.assign(method=study.table.index, step=study.step_sizes)
-    columns = {
+    columns: Columns = {
         "method": ("method", str),
         "mean": ("mean error", amount),
         "se": ("its standard error", amount),

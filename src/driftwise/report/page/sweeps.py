@@ -9,9 +9,11 @@ from driftwise.data.dates import date_text
 from driftwise.report import paths
 from driftwise.report import sweeps as figures
 from driftwise.report.formats import HEADLINE, METRIC_FORMATS, amount, p_value, percent
+from driftwise.report.heat_maps import heat_map, swept_by_strategy
 from driftwise.report.page import provenance
-from driftwise.report.page.blocks import Block, Chart, Choice, Page, Section, Table, Verdict
+from driftwise.report.page.blocks import Block, Chart, Choice, Columns, Page, Section, Table, Verdict
 from driftwise.report.page.patience import Patience, left_out
+from driftwise.report.sweep_rows import best_run, condition_text, marked_runs, place
 
 _MOST_CONDITIONS, _MOST_HEAT_MAPS, _BEST_RUNS = 12, 36, 10
 
@@ -34,7 +36,7 @@ def sweep_page(sweep: Sweep, command: str | None, seconds: float) -> Page:
     if len(winners) > _MOST_CONDITIONS:
         note = f"Verdicts and figures cover the first {_MOST_CONDITIONS} of {len(winners):,} conditions."
         page.verdicts.append(Verdict(note))
-    places = {figures.place(where): where for where in _conditions(sweep)[:_MOST_CONDITIONS]}
+    places = {place(where): where for where in _conditions(sweep)[:_MOST_CONDITIONS]}
     sections = {
         "Out of sample": _out_of_sample(sweep, places),
         "In sample": _in_sample(sweep, places, Patience(seconds)),
@@ -57,15 +59,16 @@ def _conditions(sweep: Sweep) -> list[dict[str, Any]]:
     ]
 
 
-def _condition_columns(sweep: Sweep) -> dict[str, Any]:
-    return {name: (name.replace("_", " "), str) for name in sweep.conditions}
+def _condition_columns(sweep: Sweep) -> Columns:
+    return {name: (name.replace("_", " "), partial(condition_text, name)) for name in sweep.conditions}
 
 
 def _out_of_sample(sweep: Sweep, places: dict[str, dict[str, Any]]) -> list[Block]:
     if not places:
         return []
     conditions, winners = _condition_columns(sweep), sweep.winners
-    columns = conditions | {
+    columns: Columns = {
+        **conditions,
         "walk_forward": ("walk-forward wealth", amount),
         "walk_forward_buy_and_hold": ("buy-and-hold, same folds", amount),
         "walk_forward_p": ("p of the lead", p_value),
@@ -76,7 +79,8 @@ def _out_of_sample(sweep: Sweep, places: dict[str, dict[str, Any]]) -> list[Bloc
     if charts := [
         (name, figures.walk_forward_figure(sweep, **where)) for (name, where), long in walked if long
     ]:
-        folds = conditions | {
+        folds: Columns = {
+            **conditions,
             "first": ("from", date_text),
             "last": ("to", date_text),
             "chosen": ("chosen", str),
@@ -90,7 +94,7 @@ def _out_of_sample(sweep: Sweep, places: dict[str, dict[str, Any]]) -> list[Bloc
         ]
     if winners["fee"].nunique() > 1:
         others = [{key: value for key, value in where.items() if key != "fee"} for where in places.values()]
-        by_name = {figures.place(where): where for where in others}
+        by_name = {place(where): where for where in others}
         blocks.append(
             Choice.of((name, figures.fee_figure(sweep, **where)) for name, where in by_name.items())
         )
@@ -99,13 +103,16 @@ def _out_of_sample(sweep: Sweep, places: dict[str, dict[str, Any]]) -> list[Bloc
 
 def _in_sample(sweep: Sweep, places: dict[str, dict[str, Any]], patience: Patience) -> list[Block]:
     conditions = _condition_columns(sweep)
-    rules = {name: (name, str) for name in sweep.parameters if name in sweep._plan.swept_rules}
+    rules: Columns = {name: (name, str) for name in sweep.parameters if name in sweep._plan.swept_rules}
     runs = conditions | {"spec": ("run", str)} | rules | {key: METRIC_FORMATS[key] for key in HEADLINE}
-    best = figures.marked_runs(sweep).nlargest(_BEST_RUNS, "wealth")
+    ranked = marked_runs(sweep).sort_values("wealth", ascending=False, kind="stable")
+    best = ranked.groupby(sweep.conditions).head(max(1, _BEST_RUNS // max(1, len(places))))
+    best = best.sort_values(sweep.conditions, kind="stable")
     richest = Table.of("The richest runs", best, runs, words=len(runs) - len(HEADLINE))
     if not places:
         return [richest]
-    columns = conditions | {
+    columns: Columns = {
+        **conditions,
         "winner": ("best setting (hindsight)", str),
         "settings": ("tried", "{:,}".format),
         "wealth": ("wealth", amount),
@@ -121,16 +128,12 @@ def _in_sample(sweep: Sweep, places: dict[str, dict[str, Any]], patience: Patien
         "of the data is below the median on the rest."
     )
     maps = [
-        (name, strategy)
-        for name, where in places.items()
-        for strategy in figures.swept_by_strategy(sweep, **where)
+        (name, strategy) for name, where in places.items() for strategy in swept_by_strategy(sweep, **where)
     ]
-    reruns = {
-        name: patience.attempt(partial(figures.best_run, sweep, **where)) for name, where in places.items()
-    }
+    reruns = {name: patience.attempt(partial(best_run, sweep, **where)) for name, where in places.items()}
     made = {name: results for name, results in reruns.items() if results}
     heat = Choice.of(
-        (f"{strategy} on {name}", figures.heat_map(sweep, strategy, **places[name]))
+        (f"{strategy} on {name}", heat_map(sweep, strategy, **places[name]))
         for name, strategy in maps[:_MOST_HEAT_MAPS]
     )
     return [
@@ -142,7 +145,10 @@ def _in_sample(sweep: Sweep, places: dict[str, dict[str, Any]], patience: Patien
         *(
             Choice(
                 {
-                    name: replace(Chart.of(draw(results)), title=f"{title} of the richest run on {name}")
+                    name: replace(
+                        Chart.of(draw(results)),
+                        title=f"{title} of {next(iter(results.values())).strategy.spec}, the richest on {name}",
+                    )
                     for name, results in made.items()
                 }
             )
@@ -154,7 +160,7 @@ def _in_sample(sweep: Sweep, places: dict[str, dict[str, Any]], patience: Patien
 
 def _failures(sweep: Sweep) -> list[Block]:
     failed = sweep.summary()[sweep["error"] != ""]
-    columns = _condition_columns(sweep) | {"spec": ("run", str), "error": ("error", str)}
+    columns: Columns = {**_condition_columns(sweep), "spec": ("run", str), "error": ("error", str)}
     title = f"Runs that failed: {len(failed):,}"
     return (
         [Table.of(title, failed, columns, words=len(columns), folded=len(failed) > 10)] if len(failed) else []

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from plotly.offline import get_plotlyjs
@@ -64,7 +65,7 @@ def _page(subject: Subject, command: str | None, seconds: float) -> Page:
         return sweep_page(subject, command, seconds)
     if isinstance(subject, Study):
         return study_page(subject, command)
-    subjects = list(subject) if isinstance(subject, list | tuple) else [subject]
+    subjects: list[Any] = list(subject) if isinstance(subject, list | tuple) else [subject]
     if not subjects or not all(isinstance(each, Result | Comparison) for each in subjects):
         raise InputError(
             "write_report takes what backtest, compare, sweep or study returned, or a list of comparisons; "

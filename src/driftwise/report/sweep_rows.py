@@ -1,0 +1,65 @@
+"""Finding the part of a sweep that a figure shows."""
+
+from typing import Any
+
+import pandas as pd
+
+from driftwise.analysis.sweeping.table import Sweep
+from driftwise.backtesting.result import Result
+from driftwise.errors import InputError, unknown_choice
+
+
+def place(conditions: dict[str, Any]) -> str:
+    """Conditions in words, as "djia, fee 10 bps"."""
+    return ", ".join(
+        f"{key} " * (key != "dataset") + condition_text(key, value) for key, value in conditions.items()
+    )
+
+
+def condition_text(key: str, value: Any) -> str:
+    return f"{value * 1e4:g} bps" if key == "fee" else str(value)
+
+
+def winner_of(sweep: Sweep, where: dict[str, Any]) -> tuple["pd.Series[Any]", dict[str, Any]]:
+    """The first row of `winners` that meets `where`, and all of its conditions."""
+    winners = sweep.winners
+    if winners.empty:
+        raise InputError(f"There is nothing to draw. {sweep.verdict}")
+    for key, value in where.items():
+        if key not in sweep.conditions:
+            raise unknown_choice("condition", key, sweep.conditions)
+        if not (winners[key] == value).any():
+            raise unknown_choice(key, value, map(str, winners[key].unique()))
+        winners = winners[winners[key] == value]
+    winner = winners.iloc[0]
+    return winner, {key: winner[key] for key in sweep.conditions}
+
+
+def marked_runs(sweep: Sweep) -> pd.DataFrame:
+    """The runs that finished, with the hindsight benchmarks marked in `strategy` and `spec`."""
+    runs = pd.DataFrame(sweep)[sweep["error"] == ""].copy()
+    names = {each.name for each in sweep._plan.settings if each.strategy and each.strategy.hindsight}
+    runs["hindsight"] = runs["strategy"].isin(names)
+    for column in ("strategy", "spec"):
+        runs[column] = runs[column].mask(runs["hindsight"], runs[column] + " (hindsight)")
+    return runs
+
+
+def runs_of(sweep: Sweep, where: dict[str, Any], hindsight: bool = True) -> pd.DataFrame:
+    runs = matching(marked_runs(sweep), where)
+    return runs if hindsight else runs[~runs["hindsight"]]
+
+
+def matching(table: pd.DataFrame, where: dict[str, Any]) -> pd.DataFrame:
+    return table[table[list(where)].eq(pd.Series(where, dtype=object)).all(axis=1)]
+
+
+def best_run(sweep: Sweep, **where: Any) -> dict[str, Result]:
+    """The richest run, made again and labelled as the hindsight that it is, and buy-and-hold."""
+    plan = sweep._plan
+    row: Any = runs_of(sweep, winner_of(sweep, where)[1], hindsight=False)["wealth"].idxmax()
+    scenario, setting = divmod(int(row), len(plan.settings))
+    (dataset, rules), strategy = plan.scenarios[scenario], plan.settings[setting].strategy
+    assert strategy is not None  # it finished
+    result = plan.datasets[dataset].backtest(strategy, rules)
+    return {"richest run (hindsight)": result, "bah": result.buy_and_hold}

@@ -1,0 +1,153 @@
+"""The report's file and its contents, without a browser."""
+
+import html
+import re
+import shlex
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import driftwise as dw
+from driftwise.report.page.provenance import data_hash
+
+
+def body(path):
+    """The page without its scripts."""
+    return re.sub("<script.*?</script>", "", path.read_text("utf-8").partition("</main>")[0], flags=re.DOTALL)
+
+
+def code(path):
+    return [html.unescape(each) for each in re.findall("<pre>(.*?)</pre>", body(path), re.DOTALL)]
+
+
+def rerun(path, data=None):
+    names = {"data": data}
+    exec(code(path)[-1].replace("load(...", "load(data"), names)
+    return names["result"]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["backtest", "-s", "olmar:window=3", "--fee", "0.001"],
+        ["compare", "-s", "crp", "-s", "best"],
+        ["sweep", "-s", "olmar", "--grid", "window=2:3", "--jobs", "1", "--no-store"],
+        ["study", "--train", "20", "--rounds", "10", "--optimizers", "obbo"],
+    ],
+    ids=lambda command: command[0],
+)
+def test_each_command_writes_a_report_that_quotes_it(cli, prices, tmp_path, monkeypatch, command):
+    data, report, table = tmp_path / "Ann's $prices; 1.csv", tmp_path / "my report.html", prices(150)
+    table.iloc[100:] *= 1.2
+    table.to_csv(data)
+    arguments = [command[0], str(data), *command[1:], "--report", str(report), "--json"]
+    monkeypatch.setattr(sys, "argv", ["/somewhere/driftwise", *arguments])
+    assert cli(*arguments).json()
+    assert shlex.split(code(report)[0]) == ["driftwise", *arguments]
+    assert data_hash(dw.load(data)) in body(report)
+
+    before = data.read_bytes()
+    for bad in (data, tmp_path / "missing" / "r.html"):
+        refused = cli(*arguments[:-2], bad)
+        assert (refused.status, refused.out) == (2, "")
+        assert "name an .html file" in refused.err
+    assert data.read_bytes() == before
+
+
+def test_several_datasets_share_one_page_with_every_verdict_first(cli, tmp_path):
+    done = cli("compare", "djia", "msci", "-s", "crp", "-s", "bah", "--report", tmp_path / "r.html", "--json")
+    text = html.unescape(body(tmp_path / "r.html"))
+    assert all(text.index(each["verdict"]) < text.index("<table>") for each in done.json()["evidence"])
+
+
+def test_the_python_call_repeats_the_run(prices, tmp_path):
+    path = tmp_path / "r.html"
+    result = dw.backtest(
+        "abo:seed=3", "djia", start=20, end=90, fee={"1": 0.01, "2": 0.0}, lag=1, interest=0.02
+    )
+    assert rerun(dw.write_report(result, path)).wealth == result.wealth
+
+    comparison = dw.compare(["olmar:window=3", "bcrp"], prices(), start="1990-01-09", end="1990-02", band=0.1)
+    assert list(rerun(dw.write_report(comparison, path), prices())["wealth"]) == list(comparison["wealth"])
+
+    grid = {"window": "2:3", "lag": [0, 1]}
+    sweep = dw.sweep(
+        ["olmar:epsilon=3", "crp"], ["djia", "msci"], grid, start=9, end=600, jobs=1, store=False
+    )
+    source = code(dw.write_report(sweep, path))[-1].replace("folds=", "jobs=1, store=False, folds=")
+    exec(source, names := {})
+    assert names["result"].summary().equals(sweep.summary())
+
+
+def test_the_hash_follows_the_numbers_alone(prices, tmp_path):
+    table = prices()
+    table.to_parquet(tmp_path / "p.parquet")
+    assert data_hash(dw.load(tmp_path / "p.parquet")) == data_hash(dw.load(table))
+    changed = table.copy()
+    changed.iloc[5, 1] *= 1 + 1e-12
+    assert data_hash(dw.load(changed)) != data_hash(dw.load(table))
+
+
+def test_the_verdict_says_what_removes_a_lead(tmp_path):
+    swings = np.array([[1.1, 1.0], [1 / 1.1, 1.0]] * 40)
+    text = body(dw.write_report(dw.backtest("olmar:window=2", swings, kind="relatives"), tmp_path / "r.html"))
+    late = dw.backtest("olmar:window=2", swings, kind="relatives", lag=1).wealth
+    assert f"Trading one close later, olmar:window=2 ends at {late:.3g} against" in text
+    assert "Without its best asset (0), it ends at 1 against bah's 1." in html.unescape(text)
+
+
+def test_the_data_check_and_delistings_are_shown(prices, tmp_path):
+    table = prices()
+    table.iloc[30:, 0] /= 2
+    table.iloc[20:, 1] = np.nan
+    result = dw.backtest("crp", table)
+    text = html.unescape(body(dw.write_report(result, tmp_path / "r.html")))
+    assert result.market.findings[0].message in text
+    assert "<td>T1</td><td>no price</td>" in text
+
+
+@pytest.mark.parametrize(("periods", "assets", "markets"), [(300, 500, 1), (25_000, 3, 1), (1500, 30, 6)])
+def test_large_reports_stay_under_15_mb(prices, tmp_path, periods, assets, markets):
+    specs = [f"olmar:window={window}" for window in range(2, 22)]
+    comparison = dw.compare(specs, prices(periods, assets))
+    path = dw.write_report([comparison] * markets, tmp_path / "r.html", rerun_seconds=0)
+    assert path.stat().st_size < 15e6
+
+
+def test_slow_reruns_are_given_up_and_named(prices, tmp_path):
+    steps = []
+
+    class Slow(dw.Strategy):
+        def init(self, assets):
+            return dw.State(weights=np.full(len(assets), 1 / len(assets)))
+
+        def step(self, state, period):
+            steps.append(period.number)
+            time.sleep(0.01 * (len(steps) > 1000))
+
+    result = dw.backtest(Slow(), prices(1000, 50))
+    text = body(dw.write_report(result, tmp_path / "r.html", rerun_seconds=3))
+    assert "Lag: there was no time to rerun slow." in text
+    assert len(steps) < 2000  # not even one of the four reruns was seen through
+
+
+def test_a_failed_write_leaves_the_old_report(prices, tmp_path, monkeypatch):
+    path = tmp_path / "r.html"
+    path.write_text("old")
+
+    def fill_the_disk(self, text, **_):
+        self.write_bytes(b"half")
+        raise OSError("No space left")
+
+    monkeypatch.setattr(Path, "write_text", fill_the_disk)
+    with pytest.raises(OSError, match="No space"):
+        dw.write_report(dw.backtest("bah", prices()), path)
+    assert [each.read_text() for each in tmp_path.iterdir()] == ["old"]
+
+
+def test_other_things_are_refused(prices, tmp_path):
+    with pytest.raises(dw.InputError, match="got a DataFrame"):
+        dw.write_report(prices(), tmp_path / "r.html")
