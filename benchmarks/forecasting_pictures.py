@@ -33,7 +33,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data")
     study = dw.study(parser.parse_args().data, start=poster.START, end=poster.END)
-    (amd,) = study.events.query("asset == 'AMD' and known == '2021-11-08'").index
+    (amd,) = study.events.index[(study.events["asset"] == "AMD") & (study.events["known"] == "2021-11-08")]
     print(study.events.loc[amd], study.losses.loc[amd], sep="\n")
     for kind in ("windows", "forecasts", "penalties"):
         save(study.plot(kind, event=amd), f"forecasting-amd-{kind}.png")

@@ -74,7 +74,7 @@ def forecast_assets(
 ) -> dict[str, pd.DataFrame]:
     """Each asset's forecast. Those with equally many prices are tuned as one batch."""
     _check(horizon, level, model, lr)
-    by_length = defaultdict(dict[str, Bars])
+    by_length: dict[int, dict[str, Bars]] = defaultdict(dict)
     for asset in market.assets:
         try:
             bars = latest_bars(market, asset)

@@ -27,7 +27,7 @@ def summarise(losses: pd.DataFrame) -> pd.DataFrame:
 def date_clusters(closes: pd.Index, bars: Ints, horizon: int) -> Ints:
     """Group events by runs of whole dates as long as the horizon, since their test bars overlap."""
     days = day_numbers(closes)
-    return days[bars] // math.ceil(horizon * (days[-1] + 1) / len(days))
+    return days[bars] // math.ceil(horizon * int(days[-1] + 1) / len(days))
 
 
 def clustered_test(differences: Floats, clusters: Ints) -> tuple[float, float]:

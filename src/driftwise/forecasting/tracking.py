@@ -66,7 +66,8 @@ class Tracker:
     def _extrapolate(self, windows: Floats, hypers: Floats) -> Floats:
         centred = _centred(windows)
         fitted, ahead = self.spline.predict(hypers, centred, self._reach)
-        return np.hstack([fitted[:, -1:], ahead]) - centred[:, -1:]
+        paths: Floats = np.hstack([fitted[:, -1:], ahead]) - centred[:, -1:]
+        return paths
 
 
 def _centred(rows: Floats) -> Floats:

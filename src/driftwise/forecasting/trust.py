@@ -51,5 +51,7 @@ def _earned(claims: Floats, outcomes: Floats, doubt: float) -> float:
         weights = 0.5 ** (np.arange(len(size))[::-1] / half_life)
         if (total := weights @ agreement) > 0:
             t = total / np.sqrt(_OVERLAP * weights**2 @ agreement**2) - doubt
-            best = max(best, min(1.0, total / (weights @ claimed)) * float(np.interp(t, _DOUBT, (0, 1))))
+            best = max(
+                best, min(1.0, float(total / (weights @ claimed))) * float(np.interp(t, _DOUBT, (0, 1)))
+            )
     return best

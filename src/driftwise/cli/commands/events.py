@@ -62,7 +62,7 @@ def command(
         print_json({"counts": counts.to_dict(), "events": rows})
         return
     shown = rows[-_MOST_ROWS:]
-    columns = [name for name in found if name != "note" or found["note"].any()]
+    columns = [name for name in found.columns if name != "note" or found["note"].any()]
     print_table(columns, [[row[name] or "" for name in columns] for row in shown], text=columns.index("move"))
     if len(shown) < len(rows):
         print(f"These are the last {len(shown)} of {len(rows):,}. --out FILE.csv and --json give them all.")

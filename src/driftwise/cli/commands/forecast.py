@@ -65,7 +65,7 @@ def command(
         import pandas as pd
 
         write_table(pd.concat(frames, names=["asset"]), out)
-    assets = {}
+    assets: dict[str, dict[Any, Any]] = {}
     for asset, frame in frames.items():
         prices = market.prices[asset].dropna()
         latest = {"as_of": date_text(prices.index[-1]), "last": prices.iloc[-1]}

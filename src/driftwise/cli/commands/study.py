@@ -60,19 +60,18 @@ def print_study(result: "Study", published: Mapping[str, Mapping[str, float]] | 
     from driftwise.forecasting.events import describe_counts
 
     tests, references = result.tests["p_holm"].to_dict(), result.tests.index.unique("against")
-    headers = ["method", "mean ± SE", "median ± MAD", "step", *(f"p against\n{name}" for name in references)]
-    rows = []
-    for method, figures in result.table.to_dict("index").items():
-        row = [
-            method,
-            *_spreads(figures),
-            f"{result.step_sizes[method]:.2g}" if method in result.step_sizes else "",
-        ]
-        row += [_p_text(tests.get((name, method), math.nan)) for name in references]
+    beside = ["step", *(f"p against\n{name}" for name in references)]
+    if published:  # all the columns would not fit a terminal
+        beside = ["poster's\nmean ± SE", "poster's\nmedian ± MAD"]
+    headers, rows = ["method", "mean ± SE", "median ± MAD", *beside], []
+    for method in result.table.index:
+        row = [method, *_spreads(result.table.loc[method].to_dict())]
         if published:
-            row += _spreads(published[str(method)]) if method in published else ["", ""]
+            row += _spreads(published[method]) if method in published else ["", ""]
+        else:
+            row.append(f"{result.step_sizes[method]:.2g}" if method in result.step_sizes else "")
+            row += [_p_text(tests.get((name, method), math.nan)) for name in references]
         rows.append(row)
-    headers += ["poster's\nmean ± SE", "poster's\nmedian ± MAD"] if published else []
     title = (
         f"Squared error over the {result.design.horizon} bars after events, {result.design.penalty} penalty"
     )
