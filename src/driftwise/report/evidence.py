@@ -65,7 +65,8 @@ def fee_figure(evidence: Evidence) -> go.Figure:
     )
     axis = {"title": "Fee, in basis points", "hoverformat": ".3~g", "zeroline": False}
     figure = _curves(evidence, table.set_axis(table.index * 1e4), "Fees", note, axis)
-    figure.update_yaxes(range=_near_the_top(table))
+    if shown := _near_the_top(table):
+        figure.update_yaxes(charts.log_axis(np.power(10.0, shown)), range=shown)
     if not evidence.buy_and_hold.rules.named_fees:
         mark = {
             "text": "this run",
