@@ -15,8 +15,12 @@ from .engine.rules import Rules as Rules
 from .engine.states import State as State
 from .engine.strategy import Period as Period
 from .engine.strategy import Strategy as Strategy
+from .errors import DataError as DataError
 from .errors import DriftwiseError as DriftwiseError
 from .errors import InputError as InputError
+from .errors import SolverError as SolverError
+from .errors import StateError as StateError
+from .errors import StrategyError as StrategyError
 from .forecasting.events import find_events as find_events
 from .forecasting.experiment import study as study
 from .forecasting.forecaster import Forecaster as Forecaster

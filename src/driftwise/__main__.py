@@ -1,5 +1,3 @@
-import sys
+from driftwise.cli.app import run
 
-from driftwise.cli.app import main
-
-sys.exit(main())
+run()

@@ -81,8 +81,12 @@ def parameter(default: Any, help: str = "", **details: Any) -> Any:
     return field(default=default, metadata={"parameter": Parameter(default, help, **details)})
 
 
-@cache
 def parameters_of(owner: type) -> Mapping[str, Parameter]:
+    return _declared(owner)
+
+
+@cache
+def _declared(owner: type) -> Mapping[str, Parameter]:
     kinds = get_type_hints(owner)
     return {
         each.name: replace(each.metadata.get("parameter", Parameter(each.default)), kind=kinds[each.name])

@@ -163,7 +163,8 @@ class Result(Plottable):
     @cached_property
     def beliefs(self) -> dict[str, pd.DataFrame]:
         """What the strategy believed when it chose each period's weights, from a second run that keeps it."""
-        strategy, rows = self.trader.strategy, defaultdict(list)
+        strategy = self.trader.strategy
+        rows: dict[str, list[Any]] = defaultdict(list)
         if not strategy.beliefs(self.trader.state):
             return {}
         column_of = {asset: column for column, asset in enumerate(self.record.assets)}

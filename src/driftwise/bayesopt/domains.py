@@ -13,13 +13,16 @@ from driftwise.numerics.simplex import project
 class Box:
     """The points between `low` and `high` in every coordinate."""
 
+    low: Floats
+    high: Floats
+
     def __init__(self, low: ArrayLike, high: ArrayLike) -> None:
         self.low, self.high = np.array(low, dtype=float, ndmin=1), np.array(high, dtype=float, ndmin=1)
         self.dimensions = len(self.low)
         shaped = self.dimensions > 0 and self.low.shape == self.high.shape == (self.dimensions,)
         if not (shaped and np.isfinite(self.high - self.low).all() and (self.low < self.high).all()):
             raise InputError(
-                f"A box needs finite bounds of one length, each low below its high; got {low} and {high}."
+                f"A box needs finite bounds of one length, each low below its high; got {low!r} and {high!r}."
             )
 
     def to_unit(self, points: Floats) -> Floats:

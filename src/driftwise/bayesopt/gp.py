@@ -84,7 +84,7 @@ def condition(data: Observations, hyper: Floats, now: int) -> Conditioned:
         gram[shape.origin[i] + i] += noise
     log_determinant = factorise(shape, gram)
     whitened = data.responses.copy()
-    solve_lower(shape, gram, whitened, np.int64(0))
+    solve_lower(shape, gram, whitened, 0)
     loss = 0.5 * (dot(whitened, whitened) + log_determinant + size * math.log(2 * math.pi))
     return Conditioned(scales, tables, shape, space, slopes, gram, whitened, loss)
 

@@ -110,7 +110,7 @@ class Optimizer:
         """Record that the objective had `value` at `point` and `time`, and refit the hyperparameters."""
         now, units = self._time(time), self._units(point)
         if len(units) != 1 or not np.allclose(self.domain.nearest(units), units, rtol=0, atol=1e-6):
-            raise InputError(f"tell takes one point of the domain; got {point}.")
+            raise InputError(f"tell takes one point of the domain; got {point!r}.")
         if not math.isfinite(value):
             raise InputError(f"The objective's value must be finite; got {value} at time {now}.")
         memory = self.memory
@@ -149,12 +149,12 @@ class Optimizer:
         """The choice among `units`, then the other candidates that are worth a closer look."""
         candidates = self._points(units)
         posterior = predict(data, fit, candidates, now)
-        leader = posterior.mean.argmax()
+        leader = int(posterior.mean.argmax())
         if not explore:
             return units[[leader]]
         allowed = np.ones(len(units), dtype=np.bool_)
         proposals = propose(data, fit, candidates, posterior, allowed, posterior.mean[leader], self.q, 0)
-        return units[list(dict.fromkeys([choose(proposals, posterior.mean), leader, *proposals]))]
+        return units[list(dict.fromkeys([choose(proposals, posterior.mean), leader, *proposals.tolist()]))]
 
     def _model(self) -> _Model:
         memory = self.memory
@@ -175,7 +175,7 @@ class Optimizer:
     def _units(self, points: ArrayLike) -> Floats:
         array = np.array(points, dtype=float, ndmin=2)
         if array.shape[1:] != (self.domain.dimensions,) or not np.isfinite(array).all():
-            raise InputError(f"A point needs {self.domain.dimensions} finite coordinates; got {points}.")
+            raise InputError(f"A point needs {self.domain.dimensions} finite coordinates; got {points!r}.")
         return self.domain.to_unit(array)
 
     def _time(self, time: int | None) -> int:

@@ -1,5 +1,6 @@
 """The `driftwise` program: finds the commands, and turns errors into one message."""
 
+import gc
 import logging
 import sys
 from collections.abc import Sequence
@@ -26,6 +27,15 @@ def build_app() -> App:
     )
     add_commands(app, commands.__name__, commands.__path__)
     return app
+
+
+def run() -> None:
+    """The program's entry point."""
+    # Searching the freshly imported libraries for garbage, as they load and at exit, costs more than most commands.
+    gc.set_threshold(200_000)
+    status = main()
+    gc.freeze()
+    sys.exit(status)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -16,7 +16,7 @@ def describe(result: "Result") -> dict[str, Any]:
         "hindsight": result.strategy.hindsight,
         "periods": len(result.periods),
         "assets": len(result.record.assets),
-        **result.summary().to_dict(),
+        **{str(key): value for key, value in result.summary().items()},
         "log_wealth": result.log_wealth,
         "next_weights": result.next_weights.to_dict(),
         "delistings": result.delistings.to_dict("records"),

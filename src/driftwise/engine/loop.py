@@ -148,7 +148,7 @@ def _compiled_loop(step: Callable[[Any, Period], None]) -> Loop:
 
 def conform_weights(strategy: Strategy, state: Any, assets: int) -> None:
     """Compiled code checks no bounds and takes one type, so weights from Python code are checked here."""
-    if np.shape(getattr(state, "weights", None)) != (assets,):
+    if np.shape(getattr(state, "weights", ())) != (assets,):
         raise StrategyError(
             f"{strategy.name}: state.weights must hold one number for each of {assets} assets."
         )

@@ -102,7 +102,7 @@ class Trader:
 
         row, rows_a_call, status = (
             0,
-            1 if watch else max(1, FIRST_CELLS // len(column_of)),
+            1 if watch else min(16, 1 + FIRST_CELLS // len(column_of)),
             loop.ASSETS_CHANGED,
         )
         with progress.task(f"{self.strategy.name} on {market.name}", periods) as report:

@@ -62,7 +62,7 @@ def _hold_at_random(state: AboState, period: int, asset: int) -> None:
 
 @kernel
 def _random_asset(seed: int, period: int, tradable: Bools) -> int:
-    asset = int(draw(seed, period, np.int64(0)) * len(tradable))
+    asset = int(draw(seed, period, 0) * len(tradable))
     for _ in range(len(tradable)):
         if not tradable[asset]:
             asset = (asset + 1) % len(tradable)

@@ -1,10 +1,6 @@
 """`driftwise live`: daily use."""
 
-import atexit
-import gc
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -26,20 +22,7 @@ command = App(help="Keep a strategy running from day to day: saved state, weight
 Folder = Annotated[Path, Parameter(help="The folder that holds the account.")]
 
 
-@contextmanager
-def _seldom_collecting() -> Iterator[None]:
-    """Searching the freshly imported libraries for garbage, as they load and at exit, costs more than an update."""
-    thresholds = gc.get_threshold()
-    gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*thresholds)
-
-
 @command.command(sort_key=1)
-@_seldom_collecting()
 def init(
     folder: Folder,
     data: Data,
@@ -58,7 +41,6 @@ def init(
 
 
 @command.command(sort_key=2)
-@_seldom_collecting()
 def update(
     folder: Folder,
     data: Data,
@@ -89,7 +71,6 @@ def update(
 
 
 @command.command(sort_key=3)
-@_seldom_collecting()
 def show(folder: Folder, *, journal: bool = False, json: Json = False) -> None:
     """Print the latest target weights, and check the whole account for damage.
 
@@ -112,7 +93,6 @@ def show(folder: Folder, *, journal: bool = False, json: Json = False) -> None:
 
 
 @command.command(sort_key=4)
-@_seldom_collecting()
 def orders(
     folder: Folder,
     holdings: Path | None = None,
