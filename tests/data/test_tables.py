@@ -8,6 +8,7 @@ import pytest
 
 import driftwise as dw
 from driftwise.data.files import read_table
+from driftwise.data.layouts import read_times
 from driftwise.data.writing import write_table
 from driftwise.errors import DataError, InputError
 
@@ -81,3 +82,16 @@ def test_a_failed_write_keeps_the_old_file(prices, save, tmp_path, monkeypatch):
 def test_bad_paths(name, message, prices, tmp_path):
     with pytest.raises(InputError, match=message):
         write_table(prices, tmp_path / name)
+
+
+def test_a_time_of_day_joins_its_date(save):
+    table = read_table(save("ticker,date,time\nKO,2024-01-05,\nKO,2024-01-08,4:05 PM\nKO,2024-01-09,930\n"))
+    times, clock = read_times(table, 1, None, clock_optional=True)
+    assert clock == 2
+    assert list(map(str, times.local)) == [
+        "2024-01-05 00:00:00",
+        "2024-01-08 16:05:00",
+        "2024-01-09 09:30:00",
+    ]
+    with pytest.raises(DataError, match="row 2, column 'time'"):
+        read_times(table, 1, None)

@@ -9,12 +9,14 @@ import pyarrow.compute as pc
 
 from driftwise.data import roles
 from driftwise.data.cells import first, flags, is_date, is_value, matches
+from driftwise.data.dates import Times
 from driftwise.data.grid import Grid, pivot
 from driftwise.data.options import DateOrder, ReadOptions
 from driftwise.data.table import Table
 from driftwise.data.wide import no_close, read_values, read_wide
 from driftwise.errors import DataError
 
+_CLOCK = re.compile(r"[\d:]+:\d\d")
 _SUMMARY = re.compile(r"(grand )?totals?|sum|summe|average|avg|mean|median|min|max", re.I)
 
 
@@ -34,7 +36,8 @@ def to_grid(table: Table, asset: str, options: ReadOptions) -> Grid:
         del columns[0]
     dates = None
     if dated is not None:
-        dates, clock = _dates(table, dated, options.date_order)
+        times, clock = read_times(table, dated, options.date_order)
+        dates = times.labels
         columns = [at for at in columns if at != clock]
     repeated = dates is not None and len(columns) > 1 and not dates.is_unique
     tickers = roles.asset_column(table, columns, repeated, options)
@@ -62,29 +65,29 @@ def _without_footer(table: Table, dated: int | None) -> Table:
     return table.head(rows) if rows < len(table) else table
 
 
-def _dates(table: Table, dated: int, order: DateOrder | None) -> tuple[pd.DatetimeIndex, int | None]:
-    """The dates, joined with the time of day where that has a column, and that column."""
-    clock = table.find("time")
-    if (
-        clock is None
-        and dated + 1 < len(table.names)
-        and re.fullmatch(r"[\d:]+:\d\d", table.cell(0, dated + 1))
-    ):
+def read_times(
+    table: Table, dated: int, order: DateOrder | None, clock_optional: bool = False
+) -> tuple[Times, int | None]:
+    """The times in column `dated`, joined with the time of day where that has a column, and that column.
+
+    With `clock_optional`, a row whose time of day is empty or a word keeps its bare date.
+    """
+    times, clock = table.times(dated, order), table.find("time", "event time")
+    if clock is None and dated + 1 < len(table.names) and _CLOCK.fullmatch(table.cell(0, dated + 1)):
         clock = dated + 1
-    if clock is None or clock == dated:
-        return table.times(dated, order).labels, None
+    if clock is None or clock == dated or not times.local.is_normalized:
+        return times, None
     cells = table.columns[clock].cast(pa.string())
-    if not matches(cells[:1], r"\d\d?:\d\d.*|\d{6}|\d*00|0")[0]:
-        return table.times(dated, order).labels, None
+    timed = matches(cells, r"\d\d?:\d\d.*|\d{3,6}|0")
+    if not (timed.any() if clock_optional else timed[0]):
+        return times, None
     cells = pc.replace_substring_regex(pc.utf8_lpad(cells, 4, "0"), r"^(\d\d?)(\d\d)(\d\d)$", r"\1:\2:\3")
     cells = pc.replace_substring_regex(cells, r"^(\d\d)(\d\d)$", r"\1:\2")
-    days = pa.array(table.times(dated, order).local).cast(pa.date32(), safe=False).cast(pa.string())
-    joined = [
-        *table.columns[:clock],
-        pc.binary_join_element_wise(days, cells, " "),
-        *table.columns[clock + 1 :],
-    ]
-    return replace(table, columns=joined).times(clock).labels, clock
+    days = pa.array(times.local).cast(pa.date32()).cast(pa.string())
+    joined = pc.binary_join_element_wise(days, cells, " ")
+    columns = list(table.columns)
+    columns[clock] = pc.if_else(timed, joined, days) if clock_optional else joined
+    return replace(table, columns=columns).times(clock), clock
 
 
 def _long(
