@@ -3,11 +3,11 @@
 import re
 from os import PathLike
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import pandas as pd
 
+from driftwise.atomic import replacing
 from driftwise.errors import InputError, unknown_choice
 
 _FORMATS = (".csv", ".parquet")
@@ -33,18 +33,13 @@ def write_table(
 
     In CSV, text that a spreadsheet would run as a formula gets a leading apostrophe. Numbers are untouched.
     """
-    path = check_table_path(path)
-    target, frame = path.resolve(), pd.DataFrame(frame)
-    with TemporaryDirectory(dir=target.parent, prefix=".driftwise-") as folder:
-        draft = Path(folder) / target.name
+    path, frame = check_table_path(path), pd.DataFrame(frame)
+    with replacing(path) as draft:
         if path.suffix.lower() == ".csv":
             # With this line end, a lone carriage return in a cell is quoted and cannot start a row.
             _inert_frame(frame).to_csv(draft, index=index, lineterminator="\r\n")
         else:
             _typed_frame(frame).to_parquet(draft, index=index)
-        if target.exists():
-            draft.chmod(target.stat().st_mode)
-        draft.replace(target)
 
 
 def _inert(value: Any) -> Any:

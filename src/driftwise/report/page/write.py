@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from plotly.offline import get_plotlyjs
 
 from driftwise.analysis.sweeping.table import Sweep
+from driftwise.atomic import replacing
 from driftwise.backtesting.comparison import Comparison
 from driftwise.backtesting.result import Result
 from driftwise.errors import InputError
@@ -42,13 +42,9 @@ def write_report(
     path = check_report_path(path)
     if not rerun_seconds >= 0:
         raise InputError(f"rerun_seconds must be at least 0; got {rerun_seconds!r}.")
-    text, target = _render(_page(subject, command, min(rerun_seconds, 1e9))), path.resolve()
-    with TemporaryDirectory(dir=target.parent, prefix=".driftwise-") as folder:
-        draft = Path(folder) / target.name
+    text = _render(_page(subject, command, min(rerun_seconds, 1e9)))
+    with replacing(path) as draft:
         draft.write_text(text, encoding="utf-8", errors="replace")
-        if target.exists():
-            draft.chmod(target.stat().st_mode)
-        draft.replace(target)
     return path
 
 
