@@ -80,6 +80,7 @@ CHANGING = {
     "list of indices": lambda p, x, world: p[..., [x[0].argmax(), x[1].argmax()]].square().sum(),
     "index from data": lambda p, x, world: p[x[0].argmax()].square(),
     "mask": lambda p, x, world: (x[x[:, 0] > 0] @ p).square().sum() / 10,
+    "sizes from a tensor": lambda p, x, world: (x @ p).tensor_split(world.sizes)[0].square().mean(),
     "data attribute": lambda p, x, world: (p * p.data).sum(),
     "dropout": lambda p, x, world: nn.functional.dropout(x @ p, 0.5, training=world.t >= 5).square().mean(),
     "custom backward": lambda p, x, world: ScaledBackward.apply(p, 1 + world.t // 5).square().sum(),
@@ -93,7 +94,7 @@ CHANGING = {
 def run(term, trace, rows=lambda t: 10, params=None):
     """The history, and how often the inner loss ran in the last round."""
     torch.manual_seed(0)
-    world = SimpleNamespace(buffer=torch.ones(3), calls=0)
+    world = SimpleNamespace(buffer=torch.ones(3), sizes=torch.tensor([0]), calls=0)
 
     def outer(p, hyper, data):
         fitted = p(data[0]).ravel() if params else data[0] @ p
@@ -108,6 +109,7 @@ def run(term, trace, rows=lambda t: 10, params=None):
     for world.t in range(ROUNDS):
         world.fresh, world.array, world.calls = torch.rand(3), np.full(3, world.t / 8, np.float32), 0
         world.buffer.copy_(world.fresh)
+        world.sizes.fill_(2 + world.t // 5)
         optimizer.step(*((torch.randn(rows(world.t), 3), torch.randn(rows(world.t))) for _ in range(2)))
     return optimizer.history, world.calls
 
@@ -118,6 +120,34 @@ def test_replay_changes_no_bit(name):
     (traced, calls), (plain, plain_calls) = run(term, trace=True), run(term, trace=False)
     assert traced.equals(plain)
     assert name in CHANGING or calls == 1 < plain_calls
+
+
+def squared_error(p, hyper, data):
+    return (data @ p - 1).square().mean()
+
+
+def test_a_closure_is_not_mistaken_for_the_data_that_it_once_was():
+    train, first, later = torch.randn(3, 10, 3, generator=torch.Generator().manual_seed(0)).unbind()
+
+    def inner(p, hyper, data):
+        return squared_error(p, hyper, data) + hyper.exp() * (first @ p).square().mean()
+
+    traced, plain = (
+        OBBO(inner, squared_error, params=torch.ones(3), hyper=-2, trace=t) for t in (True, False)
+    )
+    for validation in [first] * 4 + [later] * 2:
+        assert traced.step(train, validation) == plain.step(train, validation)
+
+
+def test_a_factorisation_that_fails_in_a_replay_raises():
+    def inner(p, hyper, target):
+        return (p - target).square().sum() + 1e-3 * torch.linalg.cholesky(p.diag()).sum()
+
+    optimizer = OBBO(inner, lambda p, hyper, data: p.sum(), params=torch.ones(2), hyper=0)
+    for _ in range(4):
+        optimizer.step(torch.ones(2), None)
+    with pytest.raises(torch.linalg.LinAlgError):
+        optimizer.step(-torch.ones(2), None)
 
 
 def test_each_shape_of_data_gets_its_own_replay():
@@ -135,6 +165,7 @@ def test_each_shape_of_data_gets_its_own_replay():
         (lambda: nn.BatchNorm1d(6).eval(), True),
         (lambda: nn.BatchNorm1d(6), False),
         (nn.Dropout, False),
+        (lambda: nn.TransformerEncoderLayer(6, 2, 4, dropout=0.0), False),
     ],
 )
 def test_networks(layer, replayed):

@@ -3,13 +3,32 @@
 from typing import Any
 
 from driftwise.bilevel.hypergradients import ConjugateGradient, Direct, Neumann
-from driftwise.bilevel.memory import PastLosses, StoredEstimates
+from driftwise.bilevel.memory import Memory, PastLosses, StoredEstimates
 from driftwise.bilevel.optimizer import Optimizer
 from driftwise.bilevel.problem import ClosedForm, Loss
 from driftwise.bilevel.steps import AdamStep, MomentumStep, Step
 
 
-class OBBO(Optimizer):
+class _Windowed(Optimizer):
+    memory_kind: type[Memory] = StoredEstimates
+    default_decay = 1.0
+    default_step = "euclidean"
+
+    def __init__(
+        self,
+        inner: ClosedForm | Loss,
+        outer: Loss | None = None,
+        *,
+        window: int = 10,
+        decay: float | None = None,
+        step: str | Step | None = None,
+        **options: Any,
+    ) -> None:
+        memory = self.memory_kind(window, self.default_decay if decay is None else decay)
+        super().__init__(inner, outer, memory=memory, step=step or self.default_step, **options)
+
+
+class OBBO(_Windowed):
     """The online Bregman bilevel optimiser: a Bregman step along the mean of the last `window` estimates.
 
     Examples
@@ -19,17 +38,7 @@ class OBBO(Optimizer):
     >>> optimizer.hyper
     """
 
-    def __init__(
-        self,
-        inner: ClosedForm | Loss,
-        outer: Loss | None = None,
-        *,
-        window: int = 10,
-        decay: float = 1.0,
-        step: str | Step = "adagrad",
-        **options: Any,
-    ) -> None:
-        super().__init__(inner, outer, memory=StoredEstimates(window, decay), step=step, **options)
+    default_step = "adagrad"
 
 
 class SOBBO(OBBO):
@@ -38,41 +47,19 @@ class SOBBO(OBBO):
     default_hypergradient = Neumann(random_depth=True)
 
 
-class SOBOW(Optimizer):
+class SOBOW(_Windowed):
     """One inner step, conjugate gradients, and a projected step along decaying stored estimates."""
 
     default_hypergradient = ConjugateGradient()
     default_inner_steps = 1
-
-    def __init__(
-        self,
-        inner: ClosedForm | Loss,
-        outer: Loss | None = None,
-        *,
-        window: int = 10,
-        decay: float = 0.9,
-        step: str | Step = "euclidean",
-        **options: Any,
-    ) -> None:
-        super().__init__(inner, outer, memory=StoredEstimates(window, decay), step=step, **options)
+    default_decay = 0.9
 
 
-class OAGD(Optimizer):
+class OAGD(_Windowed):
     """Online alternating gradient descent: a projected step on the last `window` losses, evaluated again."""
 
     default_hypergradient = Direct()
-
-    def __init__(
-        self,
-        inner: ClosedForm | Loss,
-        outer: Loss | None = None,
-        *,
-        window: int = 10,
-        decay: float = 1.0,
-        step: str | Step = "euclidean",
-        **options: Any,
-    ) -> None:
-        super().__init__(inner, outer, memory=PastLosses(window, decay), step=step, **options)
+    memory_kind = PastLosses
 
 
 class Adam(Optimizer):

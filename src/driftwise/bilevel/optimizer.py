@@ -105,7 +105,7 @@ class Optimizer:
         SolverError
             If a loss is not finite, or the inner problem diverges or is not convex. Nothing has then changed.
         """
-        old, buffers = self._state, self._problem.buffers()
+        old, buffers = self._current(), self._problem.buffers()
         try:
             with np.errstate(all="ignore"):
                 new, report = self._parts.advance(old, train, validation)
@@ -148,7 +148,7 @@ class Optimizer:
 
     def state_dict(self) -> dict[str, Any]:
         """A copy of all that the next rounds depend on, for `pickle` or `torch.save`."""
-        return saved(self._state, self._history, self._problem, str(self._parts))
+        return saved(self._current(), self._history, self._problem, str(self._parts))
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Resume from the `state_dict` of an optimiser that was built with the same arguments."""
@@ -168,6 +168,12 @@ class Optimizer:
         if batch_size is not None and isinstance(method, Unrolled):
             raise InputError("batch_size needs an implicit hypergradient. Use SOBBO.")
         return InnerLoop(self.default_inner_steps if steps is None else steps, lr, batch_size), method
+
+    def _current(self) -> State:
+        state = self._state
+        params, hyper = self._problem.collect(state.params, state.hyper)
+        untouched = params is state.params and hyper is state.hyper
+        return state if untouched else state._replace(params=params, hyper=hyper)
 
     def _adopt(self, state: State) -> None:
         self._state = state

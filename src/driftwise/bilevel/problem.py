@@ -91,6 +91,10 @@ class Problem(ABC):
     def publish(self, params: Array, hyper: Floats) -> None:  # noqa: B027
         """Hear of the optimiser's new state."""
 
+    def collect(self, params: Array, hyper: Floats) -> tuple[Array, Floats]:
+        """The state that was published, with any changes that the user has made to it since."""
+        return params, hyper
+
     def buffers(self) -> list[Array]:
         """A copy of any state that evaluating a loss changes, such as a network's running statistics."""
         return []

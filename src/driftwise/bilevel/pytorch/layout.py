@@ -14,9 +14,11 @@ class Layout:
     """The shapes of `value`, whose entries are in `first`, with one row a problem if there is a `batch`."""
 
     def __init__(self, name: str, value: Any, batch: int | None, like: Tensor | None = None) -> None:
+        self._name = name
         self.module = value if isinstance(value, nn.Module) else None
         if self.module is not None:
-            value = {key: tensor for key, tensor in self.module.named_parameters() if tensor.requires_grad}
+            value = _trainable(self.module)
+            self._kinds = _kinds(value)
             self._host = _Host(self.module)
         elif isinstance(value, Iterator):
             value = list(value)
@@ -62,6 +64,18 @@ class Layout:
             for key, piece in tree_unflatten(self.pieces(flat), self._tree).items():
                 self.module.get_parameter(key).detach().copy_(piece)
 
+    def collect(self) -> Tensor | None:
+        """What `publish` wrote, with any changes that the user has made since."""
+        if self.module is None or self._lead:
+            return None
+        tensors = _trainable(self.module)
+        if _kinds(tensors) != self._kinds:
+            raise InputError(
+                f"The module in {self._name} has changed which parameters it trains, or their shape, dtype or "
+                "device. Build a new optimiser, which can start from hyper=optimizer.hyper."
+            )
+        return torch.cat([tensor.detach().reshape(-1) for tensor in tensors.values()])
+
     def names(self) -> list[str] | None:
         if self._keys is None:
             return None
@@ -81,6 +95,14 @@ class _Host(nn.Module):
 
     def forward(self, use: Callable[[nn.Module], Tensor]) -> Tensor:
         return use(self.module)
+
+
+def _trainable(module: nn.Module) -> dict[str, Tensor]:
+    return {key: tensor for key, tensor in module.named_parameters() if tensor.requires_grad}
+
+
+def _kinds(tensors: dict[str, Tensor]) -> list[tuple[Any, ...]]:
+    return [(key, tensor.shape, tensor.dtype, tensor.device) for key, tensor in tensors.items()]
 
 
 def _as_floats(name: str, leaf: Any, like: Tensor | None) -> Tensor:

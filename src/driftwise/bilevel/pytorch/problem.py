@@ -1,11 +1,13 @@
 """A bilevel problem made of a user's two PyTorch losses."""
 
+from contextlib import nullcontext
 from copy import deepcopy
 from typing import Any, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils._pytree import tree_map
 
 from driftwise.arrays import Floats
@@ -38,6 +40,8 @@ class TorchProblem(Problem):
         return self.params.first, self.to_numpy(self.hyper.first)
 
     def pose(self, hyper: Floats, train: Any, validation: Any) -> Round:
+        if torch.is_inference_mode_enabled():
+            raise InputError("step takes derivatives, which torch.inference_mode forbids. Use torch.no_grad.")
         data = {"inner": Data(train, self.batch), "outer": Data(validation, self.batch)}
         return TorchRound(self, self._tensor(hyper).requires_grad_(), data)
 
@@ -53,7 +57,9 @@ class TorchProblem(Problem):
                     which, lambda: self._losses[which](p, h, value), own + tuned + tensors
                 )
 
-            loss = self.params.lend(own, lambda p: self.hyper.lend(tuned, lambda h: call(p, h)))
+            # The fused kernels of attention have no second derivative.
+            with sdpa_kernel(SDPBackend.MATH) if self._modules else nullcontext():
+                loss = self.params.lend(own, lambda p: self.hyper.lend(tuned, lambda h: call(p, h)))
             if not isinstance(loss, Tensor) or loss.numel() != 1:
                 raise InputError(f"The {which} loss must return a tensor of one number, such as a mean.")
             return loss.reshape(()) if loss.ndim else loss
@@ -87,6 +93,13 @@ class TorchProblem(Problem):
         if self._modules:
             self.params.publish(params)
             self.hyper.publish(self._tensor(hyper))
+
+    def collect(self, params: Array, hyper: Floats) -> tuple[Array, Floats]:
+        own, tuned = self.params.collect(), self.hyper.collect()
+        if tuned is not None:  # ours have more digits than the module's
+            live = self.to_numpy(tuned)
+            hyper = np.where(live == self.to_numpy(self._tensor(hyper)), hyper, live)
+        return params if own is None else own, hyper
 
     def buffers(self) -> list[Array]:
         return [buffer.clone() for module in self._modules for buffer in module.buffers()]

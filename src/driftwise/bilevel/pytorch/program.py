@@ -38,6 +38,7 @@ class Program:
     def __init__(self) -> None:
         self._graph = fx.Graph()
         self._inputs: list[Node] = []
+        self._checks: set[Node] = set()
         self._held: dict[Node, Tensor] = {}
         self._constants: dict[Node, Tensor] = {}
         self._signatures: dict[Node, Any] = {}
@@ -64,6 +65,9 @@ class Program:
 
     def call(self, func: Any, args: Any, kwargs: Any, result: Any, fresh: bool) -> Node:
         """The node for `func(*args, **kwargs)`, which gave `result`: a view unless it is `fresh`."""
+        if result is None:  # a check, such as that a factorisation succeeded
+            self._checks.add(node := self._write(func, args, kwargs, None))
+            return node
         if not isinstance(result, Tensor):
             return self._write(func, args, kwargs, None)
         power = args[1] if func is aten.pow.Tensor_Scalar else None
@@ -87,8 +91,9 @@ class Program:
         wanted: list[Node] = []
         fx.map_arg(outputs, wanted.append)
         self._graph.output(wanted)
+        kept = {*self._inputs, *self._checks}
         for node in reversed(self._graph.nodes):
-            if not node.users and node.op != "output" and node not in self._inputs:
+            if not node.users and node.op != "output" and node not in kept:
                 self._graph.erase_node(node)
         held = [tensor for node, tensor in self._held.items() if node.users]
         forward = fx.GraphModule({}, self._graph).forward

@@ -1,7 +1,8 @@
 """Decides when to record a computation, and when its recording may stand in for it.
 
 Autograd costs far more than the arithmetic of a small problem. A recording has none of it, and gives the
-same bits. Before each replay the losses run once, forward only, to show that they still do the same thing.
+same bits. With each replay the losses run once, forward only, to show that they still make the same calls,
+and that the recording still computes their values.
 """
 
 from collections import Counter
@@ -32,38 +33,47 @@ class Replays:
         self._sightings: Counter[Hashable] = Counter()
         self._patience = 2  # sightings before a recording, which costs some tens of plain runs
         self._watched: dict[str, Fingerprint] | None = None
+        self._inputs: list[Tensor] = []
 
     def call(self, name: str, loss: Callable[[], T], inputs: list[Tensor]) -> T:
         """Evaluate a user's loss. While it is watched, every call must do what the first did."""
         if self._watched is None:
             return loss()
-        fingerprint = Fingerprint(inputs, self._watched.get(name))
+        # The other loss's data count as inputs too, since a closure may hold them for only some rounds.
+        fingerprint = Fingerprint(inputs + self._inputs, self._watched.get(name))
         self._watched.setdefault(name, fingerprint)
         value: T = fingerprint.of(loss)
         return value
 
     def run(
-        self, job: Hashable, inputs: list[Tensor], compute: Callable[[], T], rehearse: Callable[[str], object]
+        self, job: Hashable, inputs: list[Tensor], compute: Callable[[], T], rehearse: Callable[[str], Tensor]
     ) -> T:
         """The result of `compute`, a function of `inputs` alone. `rehearse` evaluates the named loss."""
         if not self.enabled:
             return compute()
+        self._inputs = inputs
         try:
             places = {id(tensor): place for place, tensor in enumerate(inputs)}
-            key = job, *((places[id(tensor)], signature(tensor)) for tensor in inputs)
+            key = (
+                job,
+                torch.get_default_dtype(),
+                *((places[id(tensor)], signature(tensor)) for tensor in inputs),
+            )
             if (recording := self._recordings.pop(key, None)) is not None:
                 self._watched = recording.fingerprints
-                for name in recording.fingerprints:
-                    rehearse(name)
+                losses = [rehearse(name) for name in recording.fingerprints]
+                result: T
+                result, replayed = recording.replay(inputs)
+                if not _same(replayed, losses):  # some kernels, as of a packed sequence, read sizes unseen
+                    raise Unrepeatable
                 self._recordings[key] = recording
-                result: T = recording.replay(inputs)
                 return result
             if self._is_due(key):
-                return self._record(key, inputs, compute)
+                return self._record(key, inputs, compute, rehearse)
         except Unrepeatable:
             self._patience = min(4 * self._patience, 1 << 30)
         finally:
-            self._watched = None
+            self._watched, self._inputs = None, []
         return compute()
 
     def _is_due(self, key: Hashable) -> bool:
@@ -72,15 +82,17 @@ class Replays:
         self._sightings[key] += 1
         return self._sightings[key] >= self._patience + len(self._recordings)
 
-    def _record(self, key: Hashable, inputs: list[Tensor], compute: Callable[[], T]) -> T:
+    def _record(
+        self, key: Hashable, inputs: list[Tensor], compute: Callable[[], T], rehearse: Callable[[str], Tensor]
+    ) -> T:
         del self._sightings[key]
         fingerprints: dict[str, Fingerprint] = {}
         self._watched = fingerprints
         recorder = Recorder(inputs, lambda: [t for found in fingerprints.values() for t in found.outside])
         try:
-            replay = recorder.record(compute)
+            replay = recorder.record(lambda: (compute(), [rehearse(name) for name in fingerprints]))
             self._watched = None
-            replayed = replay(inputs)
+            replayed, _ = replay(inputs)
         except Exception:
             raise Unrepeatable from None  # if the fault is the loss's own, the plain run raises it again
         result = compute()

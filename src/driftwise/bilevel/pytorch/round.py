@@ -56,7 +56,7 @@ class TorchRound(Round):
             (function, *settings),
             [params, self.hyper, *self.data["inner"].tensors, *self.data["outer"].tensors],
             lambda: function(self, params, *settings),
-            lambda which: self._loss(which, params),
+            lambda which: self._loss(which, params)[1],
         )
 
     def _loss(self, which: str, params: Tensor) -> tuple[Tensor, Tensor]:
