@@ -52,3 +52,14 @@ def test_forecast(cli, file, prices, tmp_path):
     assert page.stat().st_size > 1e6  # Plotly is inside it
     assert "--assets A" in cli("forecast", file, "--plot", page).err
     assert cli("forecast", file, "--assets", "A", "--plot", file).status == 2
+
+
+@pytest.mark.parametrize("command", ["events", "study", "forecast"])
+def test_out_never_replaces_an_input(cli, prices, tmp_path, command):
+    data, events = tmp_path / "prices.csv", tmp_path / "events.csv"
+    prices.to_csv(data)
+    events.write_text("ticker,date\nA,2022-03-01\n")
+    for target, more in [(data, [])] + [(events, ["--events", events])] * (command != "forecast"):
+        before = target.read_bytes()
+        assert cli(command, data, *more, "--out", target).status == 2
+        assert target.read_bytes() == before

@@ -1,3 +1,6 @@
+import html
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -105,6 +108,35 @@ def test_unusable_events_are_counted(prices, caplog):
     assert dw.study(prices, events, keep_splits=True, **QUICK).counts["scored"] == 2
     with pytest.raises(DataError, match=r"1 unknown ticker.*named like A, B, C"):
         dw.study(prices, events.tail(1), **QUICK)
+
+
+@pytest.mark.parametrize("comes_back", [False, True])
+def test_later_prices_do_not_decide_which_events_are_scored(prices, comes_back):
+    prices.iloc[303 : 304 if comes_back else None, 0] /= 2
+    events = pd.DataFrame({"asset": "A", "known": prices.index[[300, 303]]})
+    result = dw.study(prices, events, **QUICK)
+    assert result.events["status"].tolist() == ["scored", "suspected split"]
+    assert "test bars of 1 of the scored events, such as A at 2022-02-28" in result.verdict
+
+
+def test_one_wild_method_does_not_flatten_the_others(prices):
+    result = dw.study(prices, **QUICK)
+    assert result.table.loc["GCV penalty", "mean"] > 10 * result.table["mean"].min()
+    assert result.plot("errors").layout.yaxis.type == "log"
+
+
+@pytest.mark.parametrize("own_events", [False, True])
+def test_the_reports_python_call_repeats_the_study(prices, tmp_path, own_events):
+    file = tmp_path / "events.csv"
+    file.write_text("ticker,date\nA,01/06/2021\nB,02/03/2022\nC,03/04/2022\n")
+    options = {"events": file, "date_order": "dmy"} if own_events else {"threshold": 6.0, "end": "2022-09"}
+    result = dw.study(prices, start=prices.index[250], **options, **QUICK)
+    page = dw.write_report(result, tmp_path / "report.html").read_text(encoding="utf-8")
+    source = html.unescape(re.search(r"import driftwise as dw[^<]*", page)[0])
+    names = {"data": prices}
+    exec(source.replace("load(...", "load(data"), names)
+    assert names["result"].events.equals(result.events)
+    assert names["result"].losses.equals(result.losses)
 
 
 @pytest.mark.parametrize(

@@ -1,19 +1,17 @@
 """A user's events: a ticker, a time and perhaps a headline."""
 
 import re
-from dataclasses import replace
 from os import PathLike
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from driftwise.arrays import Ints
 from driftwise.data import names
-from driftwise.data.dates import Times, date_text
 from driftwise.data.files import read_table
 from driftwise.data.frames import from_pandas
+from driftwise.data.layouts import read_times
 from driftwise.data.market import Market
 from driftwise.data.options import DateOrder
 from driftwise.data.table import Table
@@ -78,7 +76,7 @@ def _place(
     table: Table, column: int, closes: pd.Index, exact: bool, close: str, order: DateOrder | None
 ) -> tuple[pd.Index, Ints]:
     if isinstance(closes, pd.DatetimeIndex):
-        times = _times(table, column, order)
+        times, _ = read_times(table, column, order, clock_optional=True)
         bars = closes.searchsorted(times.local) if exact else first_known_bars(times, closes, close)
         return times.local, np.where(times.local.normalize() < closes[0].normalize(), -1, bars)
     for row, cell in enumerate(table.text(column)):
@@ -86,15 +84,3 @@ def _place(
             raise table.error(row, column, f"the prices have no dates, so {cell!r} must be a period number.")
     periods = table.numbers(column).astype(np.int64)
     return pd.Index(periods), np.minimum(periods + (not exact), len(closes))
-
-
-def _times(table: Table, column: int, order: DateOrder | None) -> Times:
-    """A column's times, with the time of day added where that has a column of its own."""
-    times, clock = table.times(column, order), table.find("time", "event time")
-    if clock is None or clock == column or not times.local.is_normalized:
-        return times
-    joined = [
-        f"{date_text(date)} {time}" if re.match(r"\d\d?:\d\d", time) else date_text(date)
-        for date, time in zip(times.local, table.text(clock), strict=True)
-    ]
-    return replace(table, columns=[pa.array(joined)] * len(table.columns)).times(clock)

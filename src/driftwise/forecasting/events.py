@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from driftwise.arrays import Ints
 from driftwise.bilevel.checks import check_count, check_positive
+from driftwise.data.checks import check
 from driftwise.data.loading import load
 from driftwise.data.market import Market
 from driftwise.data.options import DateOrder
@@ -17,6 +17,7 @@ from driftwise.forecasting.options import DEFAULT_EVENTS, EventOptions
 from driftwise.forecasting.timing import bars_between
 
 SPLIT = "suspected split"
+_SPLIT_LOOKBACK = 250
 
 
 def find_events(
@@ -68,7 +69,7 @@ def find_events(
         found = found[inside].reset_index(drop=True)
     else:
         add_note(found, ~inside, "outside the period")
-    add_note(found, spans_split(market, found["bar"].to_numpy(), found["column"].to_numpy(), 0, 0), SPLIT)
+    add_note(found, spans_split(market, found, 0, 0), SPLIT)
     return found.drop(columns=["bar", "column"])
 
 
@@ -118,15 +119,18 @@ def describe_counts(counts: "pd.Series[int]") -> str:
     return "; ".join(f"{count:,} {status}" for status, count in counts.items())
 
 
-def spans_split(market: Market, bars: Ints, columns: Ints, before: int, after: int) -> Any:
-    """Whether the data check suspects a split among the moves from `before` each bar to `after` it."""
+def spans_split(market: Market, events: pd.DataFrame, before: int, after: int) -> Any:
+    """Whether a move from `before` each event's bar to `after` it looked like a split on its own day."""
+    bars, columns = events["bar"].to_numpy(), events["column"].to_numpy()
     spans = np.zeros(len(bars), bool)
     for finding in market.findings:
-        if finding.kind == "split":
-            distance = market.closes.get_indexer(pd.Index([finding.date]))[0] - bars
-            spans |= (
-                (columns == market.assets.index(finding.asset)) & (-before <= distance) & (distance <= after)
-            )
+        if finding.kind in ("split", "spike"):
+            bar = market.closes.get_indexer(pd.Index([finding.date]))[0]
+            column, known = market.assets.index(finding.asset), slice(max(0, bar - _SPLIT_LOOKBACK), bar + 1)
+            # The market's own check has seen whether the price came back.
+            then = check(market.moves[known, [column]], market.closes[known], [finding.asset])
+            if any((each.kind, each.date) == ("split", finding.date) for each in then):
+                spans |= (columns == column) & (bars - before <= bar) & (bar <= bars + after)
     return spans
 
 

@@ -15,9 +15,9 @@ from driftwise.data.market import Market
 from driftwise.data.options import DateOrder
 from driftwise.errors import DataError, InputError, unknown_choice
 from driftwise.forecasting.baselines import best_fixed_penalty, gcv_penalties
-from driftwise.forecasting.events import add_note, describe_counts, locate
+from driftwise.forecasting.events import SPLIT, add_note, describe_counts, locate, spans_split
 from driftwise.forecasting.options import Design, EventOptions
-from driftwise.forecasting.result import FIXED, GCV, LAST_PRICE, SCORED, TUNING, Study
+from driftwise.forecasting.result import FIXED, GCV, LAST_PRICE, SCORED, TUNING, Selection, Study
 from driftwise.forecasting.timing import bars_between
 from driftwise.forecasting.tuning import make_spline, optimizer_named, roll
 from driftwise.forecasting.windows import Windows, cut_windows, note_unusable
@@ -83,7 +83,10 @@ def study(data: Any, events: Any = None, *, date_order: DateOrder | None = None,
     forecasts[GCV] = spline.predict(gcv_penalties(spline, train), train, design.horizon)[1]
     forecasts[LAST_PRICE] = np.repeat(train[:, -1:], design.horizon, axis=1)
     fixed_penalty = pd.Series(np.exp(fixed), spline.penalties, name="penalty")
-    return Study(market, design, table, scored, forecasts, rolled, step_sizes, trials, fixed_penalty)
+    selection = Selection(events, choice, date_order)
+    return Study(
+        market, design, selection, table, scored, forecasts, rolled, step_sizes, trials, fixed_penalty
+    )
 
 
 def _read_options(options: dict[str, Any]) -> tuple[EventOptions, Design]:
@@ -123,6 +126,8 @@ def _assign_roles(
         first = first if (bars[usable] >= first).any() else 0
     add_note(events, bars >= first, SCORED)
     add_note(events, bars + design.horizon >= first, "too close to the scored period")
+    if not design.keep_splits:  # these events' test bars are past by the time that any is scored
+        add_note(events, spans_split(market, events, -1, design.horizon), SPLIT)
     earlier = bars[events["note"] == ""].sort_values(kind="stable").index
     spread = np.linspace(0, len(earlier) - 1, min(len(earlier), _MOST_TUNING_EVENTS)).round().astype(int)
     add_note(events, events.index.isin(earlier[spread]), TUNING)

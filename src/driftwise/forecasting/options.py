@@ -54,7 +54,7 @@ class Design:
     optimizers
         The optimisers to compare, of obbo, sobbo, oagd, sobow, adam and sgdm.
     keep_splits
-        Also use events whose windows hold what looks like an unadjusted split.
+        Also use events whose history holds what looks like an unadjusted split.
     """
 
     penalty: Penalty = "curvature"

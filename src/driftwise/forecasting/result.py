@@ -2,16 +2,18 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from driftwise.arrays import Floats
+from driftwise.data.dates import date_text
 from driftwise.data.market import Market
+from driftwise.data.options import DateOrder
 from driftwise.errors import InputError
-from driftwise.forecasting.events import describe_counts
-from driftwise.forecasting.options import Design
+from driftwise.forecasting.events import describe_counts, spans_split
+from driftwise.forecasting.options import Design, EventOptions
 from driftwise.forecasting.statistics import date_clusters, paired_tests, summarise
 from driftwise.forecasting.tuning import Rolled
 from driftwise.forecasting.windows import Windows
@@ -20,6 +22,14 @@ from driftwise.plottable import Plottable
 LAST_PRICE, FIXED, GCV = "Last price", "Fixed penalty", "GCV penalty"
 SCORED, TUNING = "scored", "used for tuning"
 _LEVEL = 0.05
+
+
+class Selection(NamedTuple):
+    """How a study's events were chosen. `source` is the user's file or table, or None for the jump test."""
+
+    source: Any
+    options: EventOptions
+    date_order: DateOrder | None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -40,6 +50,7 @@ class Study(Plottable):
 
     market: Market
     design: Design
+    selection: Selection
     _events: pd.DataFrame
     _windows: Windows
     _forecasts: dict[str, Floats]
@@ -128,7 +139,7 @@ class Study(Plottable):
             sentences.append(
                 "No event precedes those scored, so the step sizes are untuned and rank nothing."
             )
-        return " ".join(sentences)
+        return " ".join(sentences + self._split_warning())
 
     def to_dict(self) -> dict[str, Any]:
         """What `driftwise study --json` prints."""
@@ -154,6 +165,19 @@ class Study(Plottable):
         if event not in self.losses.index:
             raise InputError(f"Event {event!r} was not scored. The index of `losses` lists those that were.")
         return int(self.losses.index.searchsorted(event))
+
+    def _split_warning(self) -> list[str]:
+        """Leaving these events out would choose them by their outcome, since a crash looks the same."""
+        scored = self._events.loc[self.losses.index]
+        suspect = spans_split(self.market, scored, -1, self.design.horizon)
+        if self.design.keep_splits or not suspect.any():
+            return []
+        first = scored[suspect].iloc[0]
+        return [
+            f"A crash or an unadjusted split lies in the test bars of {suspect.sum():,} of the scored events, such "
+            f"as {first['asset']} at {date_text(first['known'])}. If it is a split, the means and tests are "
+            "wrong: adjust the prices."
+        ]
 
     def _significance(self, against: str, method: str) -> str:
         p = self.tests["p_holm"].to_dict()[against, method]

@@ -42,7 +42,7 @@ def note_unusable(market: Market, events: pd.DataFrame, design: Design) -> None:
     add_note(events, (count(missing, last) > 0) | missing[first.clip(0), columns], "gap in the prices")
     add_note(events, count(market.moves != 1, bars) == 0, "constant history")
     if not design.keep_splits:
-        add_note(events, spans_split(market, bars, columns, design.history - 2, design.horizon), SPLIT)
+        add_note(events, spans_split(market, events, design.history - 2, 0), SPLIT)
 
 
 def cut_windows(market: Market, events: pd.DataFrame, design: Design) -> Windows:

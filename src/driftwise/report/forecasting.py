@@ -1,7 +1,5 @@
 """Figures of forecasts and of studies."""
 
-from html import escape
-
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
@@ -12,6 +10,7 @@ from driftwise.data.dates import date_text
 from driftwise.errors import unknown_choice
 from driftwise.forecasting.forecaster import Forecaster
 from driftwise.forecasting.result import Study
+from driftwise.report.charts import literal
 
 _INK, _BLUE, _BAND = "#333333", "#1f77b4", "rgba(31,119,180,0.18)"
 _LEAST_BARS_SHOWN = 120
@@ -31,7 +30,7 @@ def forecast_figure(forecaster: Forecaster) -> go.Figure:
         _line(frame["upper"], fill="tonexty", fillcolor=_BAND, **band),
         _line(frame["forecast"], name="Forecast", line_color=_BLUE),
     ]
-    title = f"Forecast of {escape(forecaster.asset)}"
+    title = f"Forecast of {literal(forecaster.asset)}"
     return _titled(go.Figure(traces), title, "Bars ahead", "Price", ", ".join(facts))
 
 
@@ -68,14 +67,20 @@ def study_figures(study: Study) -> dict[str, go.Figure]:
 
 def _errors(study: Study) -> go.Figure:
     table = study.table
-    bars = go.Bar(
+    dots = go.Scatter(
         x=table.index,
         y=table["mean"],
-        error_y={"array": table["se"]},
-        marker_color=list(_colours(study).values()),
+        mode="markers",
+        error_y={"array": table["se"], "color": _INK, "thickness": 1},
+        marker={"color": list(_colours(study).values()), "size": 11},
     )
     subtitle = f"{len(study.losses):,} events, {study.design.penalty} penalty, ± one standard error"
-    return _titled(go.Figure(bars), "Forecast error after events", "", "Mean squared error", subtitle)
+    figure = _titled(go.Figure(dots), "Forecast error after events", "", "Mean squared error", subtitle)
+    if 0 < 10 * table["mean"].min() < table["mean"].max():  # or one wild method would flatten the rest
+        return figure.update_yaxes(
+            type="log", dtick="D2", tickformat="~g", title="Mean squared error (log scale)"
+        )
+    return figure.update_yaxes(rangemode="tozero")
 
 
 def _windows(study: Study, event: int) -> go.Figure:
@@ -136,7 +141,7 @@ def _event_bars(study: Study, event: int) -> pd.DataFrame:
 
 def _event_name(study: Study, event: int) -> str:
     row = study.events.loc[event]
-    return f"{escape(str(row['asset']))} at {date_text(row['known'])}"
+    return f"{literal(row['asset'])} at {date_text(row['known'])}"
 
 
 def _colours(study: Study) -> dict[str, str]:

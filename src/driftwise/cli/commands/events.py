@@ -5,6 +5,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import driftwise as dw
+from driftwise.cli.files import check_outputs
 from driftwise.cli.inputs import read_market
 from driftwise.cli.options import DEFAULT_READING, Data, Json, Reading
 from driftwise.cli.output import print_json, print_table
@@ -40,7 +41,7 @@ def command(
     from driftwise.forecasting.events import describe_counts
 
     if out:
-        check_table_path(out)
+        check_outputs([data, events], [check_table_path(out)])
     found = dw.find_events(
         read_market(data, reading), events, date_order=reading.date_order, **asdict(choice)
     )

@@ -2,6 +2,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import driftwise as dw
+from driftwise.cli.files import check_outputs
 from driftwise.cli.inputs import read_market
 from driftwise.cli.options import DEFAULT_READING, Data, Json, Reading
 from driftwise.cli.output import print_json, print_table
@@ -54,6 +55,7 @@ def command(
         check_table_path(out)
     if plot and plot.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"Cannot write {plot}: --plot takes a file that ends in .html.")
+    check_outputs([data], [path.expanduser() for path in (out, plot) if path])
     market = read_market(data, reading)
     if plot:
         forecaster = dw.Forecaster(market, horizon, level, model=model, optimizer=optimizer, lr=lr)

@@ -8,6 +8,7 @@ from cyclopts import Parameter
 
 import driftwise as dw
 from driftwise.cli.commands.events import Choice, EventFile
+from driftwise.cli.files import check_outputs
 from driftwise.cli.inputs import read_market
 from driftwise.cli.options import DEFAULT_READING, Data, Json, Reading, Report
 from driftwise.cli.output import print_json, print_table
@@ -42,7 +43,7 @@ def command(
     from driftwise.data.writing import check_table_path, write_table
 
     if out:
-        check_table_path(out)
+        check_outputs([data, events], [check_table_path(out)])
     check_report(report, [data, events])
     market = read_market(data, reading)
     result = dw.study(market, events, date_order=reading.date_order, **asdict(choice), **asdict(design))

@@ -1,9 +1,11 @@
 """The page of a forecasting study."""
 
 from dataclasses import asdict
+from os import PathLike, fspath
+from typing import Any
 
 from driftwise.forecasting.events import describe_counts
-from driftwise.forecasting.options import DEFAULT_DESIGN
+from driftwise.forecasting.options import DEFAULT_DESIGN, DEFAULT_EVENTS
 from driftwise.forecasting.result import Study
 from driftwise.report.forecasting import study_figures
 from driftwise.report.formats import amount, p_value
@@ -14,13 +16,7 @@ from driftwise.report.page.blocks import Chart, Columns, Page, Section, Table, V
 def study_page(study: Study, command: str | None) -> Page:
     design, market = study.design, study.market
     charts = {kind: Chart.of(figure) for kind, figure in study_figures(study).items()}
-    settings, defaults = asdict(design), asdict(DEFAULT_DESIGN)
-    changed = {key: value for key, value in settings.items() if value != defaults[key]}
-    python = provenance.script(
-        {"market": market},
-        "# Add the events, or the options of the jump test, if you gave any.",
-        f"result = {provenance.call('study', 'market', **changed)}",
-    )
+    settings = _settings(study)
     return Page(
         f"Forecasts after events in {market.name}",
         f"Events: {describe_counts(study.counts)} · {design.penalty} penalty · horizon {design.horizon}",
@@ -30,9 +26,27 @@ def study_page(study: Study, command: str | None) -> Page:
             Section("A typical event", [charts.pop("windows"), charts.pop("forecasts")]),
             Section("The optimisers", list(charts.values())),
             Section("Data check", provenance.data_check(market)),
-            provenance.rerun_section(command, python, settings, [market]),
+            provenance.rerun_section(command, _python(study, settings), settings, [market]),
         ],
     )
+
+
+def _settings(study: Study) -> dict[str, Any]:
+    _, options, date_order = study.selection
+    ends = {"start": options.start, "end": options.end}
+    written = {key: str(end) for key, end in ends.items() if end is not None}
+    return asdict(options) | written | {"date_order": date_order} | asdict(study.design)
+
+
+def _python(study: Study, settings: dict[str, Any]) -> str:
+    defaults = asdict(DEFAULT_EVENTS) | asdict(DEFAULT_DESIGN)
+    changed = {key: value for key, value in settings.items() if value != defaults.get(key)}
+    source, arguments, lines = study.selection.source, ["market"], []
+    if source is not None:
+        given = repr(fspath(source)) if isinstance(source, str | PathLike) else "...  # your table of events"
+        arguments, lines = ["market", "events"], [f"events = {given}"]
+    call = provenance.call("study", *arguments, **changed)
+    return provenance.script({"market": study.market}, *lines, f"result = {call}")
 
 
 def _errors(study: Study) -> Table:
