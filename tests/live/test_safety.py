@@ -3,6 +3,7 @@
 import json
 import multiprocessing
 import os
+import runpy
 import shutil
 import sqlite3
 import time
@@ -16,7 +17,7 @@ import pytest
 import driftwise as dw
 from driftwise.errors import StateError, StrategyError
 from driftwise.live import account as accounts
-from driftwise.live import snapshots, store
+from driftwise.live import fingerprint, store
 
 FIXTURES = Path(__file__).parent / "fixtures"
 
@@ -182,11 +183,19 @@ def test_a_newer_format_is_refused(race, prices, folder):
     assert file.read_bytes() == before
 
 
-@pytest.mark.parametrize("change", ["release", "layout"])
+@pytest.mark.parametrize("change", ["release", "source", "layout"])
 def test_other_code_runs_the_history_again(change, gappy, folder, monkeypatch, caplog, assert_is_backtest):
     dw.LiveAccount.init(folder, "olmar", gappy[:40], lag=1)
     if change == "release":
-        monkeypatch.setattr(snapshots, "release", lambda: "99")
+        monkeypatch.setattr(fingerprint, "release", lambda: "99")
+    elif change == "source":
+        package = shutil.copytree(fingerprint._PACKAGE, folder.with_name("package"))
+        monkeypatch.setattr(fingerprint, "_PACKAGE", package)
+        monkeypatch.setattr(fingerprint, "_our_code", fingerprint._our_code.__wrapped__)
+        dw.LiveAccount(folder).update(gappy[:41])
+        assert "history again" not in caplog.text  # the same code in another place
+        with (package / "numerics" / "simplex.py").open("a") as file:
+            file.write("EDITED = True")
     else:
         init = dw.OLMAR.init
         monkeypatch.setattr(dw.OLMAR, "init", lambda self, assets: init(dw.OLMAR(window=9), assets))
@@ -194,6 +203,24 @@ def test_other_code_runs_the_history_again(change, gappy, folder, monkeypatch, c
     for stop in (50, 60):
         assert_is_backtest(dw.LiveAccount(folder).update(gappy[25:stop]), "olmar", gappy[:stop], lag=1)
     assert caplog.text.count("Running the history again") == 1
+
+
+@pytest.mark.parametrize("nested", [False, True])
+def test_an_edit_to_a_users_strategy_runs_the_history_again(nested, prices, folder, assert_is_backtest):
+    def written(power):
+        file = folder.with_name(f"mine_{power}.py")
+        file.write_text(
+            "import numpy as np, driftwise as dw\n"
+            f"POWER = {power}\n"
+            "class Mine(dw.Strategy):\n"
+            "    def init(self, assets): return dw.State(weights=np.ones(len(assets)))\n"
+            "    def step(self, state, period): state.weights = state.weights * period.relatives**POWER\n"
+        )
+        strategy = runpy.run_path(file)["Mine"]()
+        return dw.Mix(of=[strategy, "crp"]) if nested else strategy
+
+    dw.LiveAccount.init(folder, written(1), prices[:40])
+    assert_is_backtest(dw.LiveAccount(folder, written(2)).update(prices[39:]), written(2), prices)
 
 
 def test_a_later_default_moves_nothing(prices, folder, monkeypatch, assert_is_backtest):

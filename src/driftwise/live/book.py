@@ -14,10 +14,11 @@ from driftwise.data.dates import date_text
 from driftwise.engine.rules import Rules
 from driftwise.engine.strategy import Strategy
 from driftwise.engine.trader import Trader
+from driftwise.live.fingerprint import release
 from driftwise.live.packing import Unpackable
 from driftwise.live.rows import Rows, label
 from driftwise.live.settings import Description, revive
-from driftwise.live.snapshots import Snapshots, release
+from driftwise.live.snapshots import Snapshots
 from driftwise.live.store import FIRST, LAST, Store, damaged
 
 logger = logging.getLogger("driftwise")
@@ -84,6 +85,9 @@ class Book:
             raise damaged(self.store.path, "some of its closes are missing")
         return rows
 
+    def row(self, key: int) -> Rows:
+        return Rows.unpack(self.store.records("closes", key, key), len(self.head.assets))
+
     def close_before(self, key: int) -> int | None:
         return self.store.key_up_to("closes", key - 1)
 
@@ -114,7 +118,7 @@ class Book:
         packed = None if key is None else self.store.get("snapshots", key)
         trader = None if packed is None else self.snapshots.unpack(packed)
         if packed and not trader:
-            logger.info("The saved state is from another version of the code. Running the history again.")
+            logger.warning("The code has changed since the state was saved. Running the history again.")
         rows = self.rows(FIRST if trader is None or key is None else key)
         saved = trader is not None and len(rows.keys) == 2
         if trader is None:

@@ -3,19 +3,13 @@
 import json
 import zlib
 from collections.abc import Sequence
-from functools import cache
-from importlib.metadata import version
 from typing import Any
 
 from driftwise.engine.rules import Rules
 from driftwise.engine.strategy import Strategy
 from driftwise.engine.trader import Trader
+from driftwise.live.fingerprint import fingerprint
 from driftwise.live.packing import Packer, Unpackable, pack, unpack
-
-
-@cache
-def release() -> str:
-    return version("driftwise")
 
 
 def _outline(described: Any) -> Any:
@@ -32,18 +26,19 @@ def _outline(described: Any) -> Any:
 class Snapshots:
     """Packs the traders of one account, and unpacks those that today's code could have made.
 
-    Compiled code checks no bounds, and another release may mean something else by the same arrays. So a
-    snapshot fits only the release that made it, and only while `init` gives the same layout.
+    Compiled code checks no bounds, and other code may mean something else by the same arrays. So a
+    snapshot fits only the code that made it, and only while `init` gives the same layout.
     """
 
     def __init__(self, strategy: Strategy, rules: Rules) -> None:
         self.strategy, self.rules = strategy, rules
+        self._code = fingerprint(strategy)
         self._classes: dict[str, type] = {}
         self._layouts: dict[tuple[str, ...], int] = {}
 
     def pack(self, trader: Trader) -> bytes:
         """Raises Unpackable if the state holds what cannot be saved."""
-        label = json.dumps([release(), trader.assets, self._layout(trader.assets)])
+        label = json.dumps([self._code, trader.assets, self._layout(trader.assets)])
         carried = {
             key: each for key, each in vars(trader).items() if key not in ("strategy", "rules", "assets")
         }
@@ -53,7 +48,7 @@ class Snapshots:
         label, _, carried = packed.partition(b"\n")
         made_by, assets, layout = json.loads(label)
         try:
-            if made_by != release() or layout != self._layout(assets):
+            if made_by != self._code or layout != self._layout(assets):
                 return None
             return Trader(self.strategy, self.rules, tuple(assets), **unpack(carried, self._classes))
         except Unpackable:
