@@ -153,7 +153,7 @@ def test_ambiguous_numbers_need_the_option(mark, save):
         ([[1, 2]], {}, "one row of prices"),
         ([], {}, "no rows"),
         ([_, _], {}, "no numbers"),
-        ([0, 0], {}, "first price"),
+        ([0, 0], {}, "only price"),
         ([[1, 2], [3]], {}, "different lengths"),
         (np.ones((2, 2, 2)), {}, "3 dimensions"),
         ({"Month": ["Feb-01", "Jan-01"], "A": [1, 2]}, {}, "'Feb-01' is not a date"),
@@ -231,3 +231,11 @@ def test_bundled_shapes():
         "nyse-n": (6431, 23),
     }
     assert {name: dw.load(name).relatives.shape for name in shapes} == shapes
+
+
+@pytest.mark.parametrize("worthless", [[0, 0, 0], [0, np.nan, np.nan], [np.nan, 0, 0]])
+def test_an_asset_that_is_worthless_from_the_start_is_never_bought(worthless):
+    market = dw.load({"A": [10, 11, 12], "B": worthless})
+    assert "1 asset with no price" in market.description
+    for strategy in ("crp", "bcrp"):
+        assert dw.backtest(strategy, market).wealth == pytest.approx(1.2)

@@ -109,7 +109,7 @@ def test_a_bar_with_another_time_is_corrected(prices, folder, assert_is_backtest
 def test_a_gap_is_refused(rows, options, prices, folder):
     account = dw.LiveAccount.init(folder, "crp", prices[:40])
     before = saved(folder)
-    with pytest.raises(DataError, match="leaves a gap: it has no row for 2024-02-23"):
+    with pytest.raises(DataError, match="leaves a gap: it has no prices for 2024-02-23"):
         account.update(prices.iloc[rows], **options)
     assert saved(folder) == before
 
@@ -214,3 +214,34 @@ def test_random_downloads_end_at_the_backtest(seed, prices, folder, assert_is_ba
 def test_reading_options_are_remembered(prices, folder, assert_is_backtest):
     dw.LiveAccount.init(folder, "olmar", prices[:40], assets=["A", "C"])
     assert_is_backtest(dw.LiveAccount(folder).update(prices), "olmar", prices[["A", "C"]])
+
+
+@pytest.mark.parametrize("options", [{}, {"correct": True}])
+@pytest.mark.parametrize("halt", [0, 4])
+def test_a_window_rolls_past_a_total_loss(options, halt, prices, folder, assert_is_backtest):
+    prices.iloc[45:, 0] = 0.0
+    prices.iloc[45 - halt : 45, 0] = np.nan
+    account = dw.LiveAccount.init(folder, "crp", prices[:40])
+    for stop in range(41, 51):
+        decision = account.update(prices[stop - 3 : stop], **options)
+        assert_is_backtest(decision, "crp", prices[:stop])
+        assert decision.changes.empty
+    assert decision.weights["A"] == 0
+
+
+def test_a_return_after_a_delisting_is_no_change_of_history(gappy, folder, assert_is_backtest):
+    account = dw.LiveAccount.init(folder, "crp", gappy[:46])
+    assert account.update(gappy[44:49]).joined == ["C"]
+    decision = account.update(gappy[20:50])
+    assert decision.changes.empty
+    assert_is_backtest(decision, "crp", gappy[:50])
+
+
+@pytest.mark.parametrize("options", [{}, {"correct": True}, {"replay": True}])
+def test_an_empty_row_for_a_holiday_need_not_be_repeated(options, prices, folder, assert_is_backtest):
+    prices.iloc[40] = np.nan
+    account = dw.LiveAccount.init(folder, "bah", prices[:40])
+    account.update(prices[35:41])
+    with pytest.raises(DataError, match="no prices for 2024-02-23"):
+        account.update(prices[40:45], **options)  # its empty first row joins nothing on
+    assert_is_backtest(account.update(prices[39:45].dropna(), **options), "bah", prices[:45], exact=False)

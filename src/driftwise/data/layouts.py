@@ -79,7 +79,7 @@ def read_times(
         return times, None
     cells = table.columns[clock].cast(pa.string())
     timed = matches(cells, r"\d\d?:\d\d.*|\d{3,6}|0")
-    if not (timed.any() if clock_optional else timed[0]):
+    if not (timed.any() if clock_optional else timed[first(flags(cells.is_valid()))]):
         return times, None
     cells = pc.replace_substring_regex(pc.utf8_lpad(cells, 4, "0"), r"^(\d\d?)(\d\d)(\d\d)$", r"\1:\2:\3")
     cells = pc.replace_substring_regex(cells, r"^(\d\d)(\d\d)$", r"\1:\2")

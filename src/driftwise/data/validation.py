@@ -54,19 +54,18 @@ def _from_prices(grid: Grid, by_default: bool) -> Floats:
         )
     if lowest == 0:
         after = _after_zero(grid, prices, prices > 0, "is followed by a positive price")
-        if (unpriced := (prices == 0) & ~(prices > 0).any(axis=0)).any():
-            raise grid.error(
-                unpriced, "is this asset's first price. Leave a cell empty where there is no price."
-            )
+        if highest == 0:
+            raise grid.error(prices == 0, "is the only price there is. Give a table with prices above 0.")
         prices[after] = np.nan
         lowest = prices[prices > 0].min()
     if float(highest) / float(lowest) > 1e300:
         raise grid.error(prices == (highest if highest > 1e150 else lowest), "is too extreme to be a price.")
-    return _moves(prices)
+    with np.errstate(invalid="ignore"):
+        return _moves(prices)
 
 
 def _moves(prices: Floats) -> Floats:
-    """Each price over the last one before it."""
+    """Each price over the last one before it. An asset that is worthless from the start has no move at all."""
     moves = np.empty_like(prices)
     moves[0] = prices[0] / prices[0]
     np.divide(prices[1:], prices[:-1], out=moves[1:])
@@ -79,7 +78,7 @@ def _moves(prices: Floats) -> Floats:
         ends = np.flatnonzero(empty[rows, columns])
         resumes = (ends > 0) & (columns[ends - 1] == columns[ends])
         row, column = rows[ends] + 1, columns[ends]
-        moves[row, column] = np.where(resumes, prices[row, column] / prices[rows[ends - 1], column], 1)
+        moves[row, column] = prices[row, column] / prices[np.where(resumes, rows[ends - 1], row), column]
     return moves
 
 

@@ -47,9 +47,11 @@ def match(book: Book, market: Market, revising: bool) -> Rows:
 
     if not head.dated:
         rows.keys[:] += _first_close(book, rows, market.name)
-    made_up = (
-        head.dated and market.quoted_prices is None
-    )  # returns do not date the close that they start from
+    # A total loss needs no earlier price, so it counts even as an asset's only cell in the file.
+    held = np.array([asset in head.weights for asset in head.assets])
+    rows.moves[(rows.prices == 0) & (rows.keys[:, None] > head.last) & held] = 0
+    # Returns do not date the close that they start from.
+    made_up = head.dated and market.quoted_prices is None
     _check_overlap(book, rows.take(slice(made_up, None)), market.name, revising)
     if made_up:
         before = book.close_before(int(rows.keys[1]))
@@ -61,9 +63,11 @@ def _check_overlap(book: Book, rows: Rows, name: str, revising: bool) -> None:
     last, keys = book.head.last, rows.keys
     if last in keys or (keys[-1] < last and not revising):
         return
-    previous = book.close_before(last)
-    replaces_last = previous in keys[:-1]
-    if revising and replaces_last:
+    # A close with no prices at all, as some vendors give for a holiday, need not be repeated.
+    while np.isnan(book.row(last).moves).all() and (before := book.close_before(last)) is not None:
+        last = before
+    replaces_last = book.close_before(last) in keys[:-1]
+    if last in keys or (revising and replaces_last):
         return
     if keys[-1] < last:
         raise DataError(
@@ -72,7 +76,7 @@ def _check_overlap(book: Book, rows: Rows, name: str, revising: bool) -> None:
         )
     hint = " If that row was a mistake, use --correct." if replaces_last else ""
     raise DataError(
-        f"{name} leaves a gap: it has no row for {book.text(last)}, the account's last close, and goes on "
+        f"{name} leaves a gap: it has no prices for {book.text(last)}, the account's last close, and goes on "
         f"at {book.text(keys[keys > last][0])}. Give a file that includes that close.{hint}"
     )
 

@@ -45,7 +45,8 @@ def splice(book: Book, read: Rows, keep: int, priced: bool, name: str) -> Splice
         detached = known & offered[cut + 1 :].any(axis=0) & ~shared[: cut + 1].any(axis=0)
         for column in np.flatnonzero(detached).tolist():
             resumes = cut + 1 + int(offered[cut + 1 :, column].argmax())
-            if not shared[resumes, column] and not _was_listed(book, column, keys, resumes):
+            lost = new.moves[resumes, column] == 0
+            if not shared[resumes, column] and (lost or not _was_listed(book, column, keys, resumes)):
                 cuts[column] = resumes - 1
             elif shared[:, column].any():
                 cuts[column] = shared[:, column].argmax()
@@ -64,7 +65,12 @@ def splice(book: Book, read: Rows, keep: int, priced: bool, name: str) -> Splice
             _bridge(merged.moves[:, column], new.moves[:, column], shared[:, column], cut)
 
     comparable = (row > opening) & (keys[:, None] > joined) & (keys[:, None] <= min(head.last, read.keys[-1]))
-    changes = _listed(book, old, new, differ(old, new) & comparable, taken)
+    changed = differ(old, new) & comparable
+    # An asset that returned after its sale may be stored as newly listed, since its move no longer mattered.
+    relisted = changed[1:] & shared[1:] & np.isnan(old.moves[:-1]) & (old.moves[1:] == 1)
+    for before, column in np.argwhere(relisted).tolist():
+        changed[before + 1, column] = _was_listed(book, column, keys, before + 1)
+    changes = _listed(book, old, new, changed, taken)
 
     in_history, in_file = np.isin(keys, history.keys), np.isin(keys, read.keys)
     wanted = ~np.isnan(merged.moves).all(axis=1) | (in_file & (in_history | (keys > head.last)))
