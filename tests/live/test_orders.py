@@ -157,3 +157,42 @@ def test_the_commands(prices, folder, tmp_path, cli):
     assert "2024-03-22" in cli("live", "show", folder, "--journal").out
     assert cli("live", "init", folder, history, *options).status == 2
     assert "no account" in cli("live", "update", tmp_path / "other", latest).err
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "A,10\nB,5\ncash,1000",
+        "asset,shares,price\nA,10,\nB,5\nCASH,1000\n",
+        "Symbol, Number of shares\na, 10\n# bought on Friday\nb, 5\nCash, $1000\n",
+    ],
+)
+def test_holdings_as_people_type_them(text, prices, folder):
+    account, file = dw.LiveAccount.init(folder, "crp", prices), folder / "holdings.csv"
+    file.write_text(text)
+    assert listed(account.orders(file)) == listed(account.orders({"A": 10, "B": 5}, cash=1000))
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("B 5", "row 4.*Unknown asset 'B 5'"),
+        ("BRK-B", "row 4.*holding of BRK-B"),
+        ("cash: $1000", "row 4.*Unknown asset"),
+        ("CASH,12,500", "row CASH has a price of 500"),
+    ],
+)
+def test_a_mistyped_holding_is_never_skipped(line, message, prices, folder):
+    account, file = (
+        dw.LiveAccount.init(folder, "crp", prices.rename(columns={"D": "BRK-B"})),
+        folder / "h.csv",
+    )
+    file.write_text(f"asset,shares,price\nA,10,\nC,1,\n{line}\n")
+    with pytest.raises(dw.InputError, match=message):
+        account.orders(file)
+
+
+def test_a_mistyped_price_is_pointed_out(prices, folder, caplog):
+    account = dw.LiveAccount.init(folder, "crp", prices)
+    account.orders({"A": 10}, prices=prices.iloc[-1] * [10, 1, 1.1, 1])
+    assert [record.args[0] for record in caplog.records if "Check your price" in record.msg] == ["A"]

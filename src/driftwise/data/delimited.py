@@ -66,7 +66,7 @@ class _Text:
         )
 
 
-def read_delimited(data: bytes, source: str, expected: Collection[str]) -> Table:
+def read_delimited(data: bytes, source: str, expected: Collection[str], optional: Collection[str]) -> Table:
     if not data:
         raise DataError(f"{source} is empty.")
     examined = 2**16 if data.isascii() else len(data) + 1
@@ -90,7 +90,7 @@ def read_delimited(data: bytes, source: str, expected: Collection[str]) -> Table
     text = _Text(data, encoding, separator, max(widths, key=lambda width: widths[width] * width, default=1))
     check_shape(source, _count_lines(data), text.width)
     table = _read_numbers(text, head, source, expected) if len(data) > _LARGE else None
-    return table or to_table(_read_cells(text, source), source, expected)
+    return table or to_table(_read_cells(text, source), source, expected, optional)
 
 
 def _count_lines(data: bytes) -> int:

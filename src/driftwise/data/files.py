@@ -42,7 +42,12 @@ _DAMAGE = (
 )
 
 
-def read_table(path: str | PathLike[str], expected: Collection[str] = (), sheet: str | None = None) -> Table:
+def read_table(
+    path: str | PathLike[str],
+    expected: Collection[str] = (),
+    sheet: str | None = None,
+    optional: Collection[str] = (),
+) -> Table:
     """Read a text, Excel or Parquet file, and find its header.
 
     Parameters
@@ -51,6 +56,8 @@ def read_table(path: str | PathLike[str], expected: Collection[str] = (), sheet:
         Names that the header may hold. They help to tell it from the rows of a title.
     sheet
         The sheet of a workbook. The default is the first that holds numbers.
+    optional
+        Names of a last column that a row of text may leave off, separator and all.
     """
     path = Path(path).expanduser()
     suffix = path.suffix.lower()
@@ -60,7 +67,7 @@ def read_table(path: str | PathLike[str], expected: Collection[str] = (), sheet:
         return _read_parquet(path)
     if suffix in WORKBOOK:
         return _read_workbook(path, expected, sheet)
-    return _read_text(path, expected)
+    return _read_text(path, expected, optional)
 
 
 @contextmanager
@@ -117,10 +124,10 @@ def _read_workbook(path: Path, expected: Collection[str], wanted: str | None) ->
     return replace(table, notes=(f"sheet {name!r}", *table.notes))
 
 
-def _read_text(path: Path, expected: Collection[str]) -> Table:
+def _read_text(path: Path, expected: Collection[str], optional: Collection[str]) -> Table:
     from clevercsv.exceptions import Error
 
     from driftwise.data.delimited import read_delimited
 
     with reading(path, Error, csv.Error):
-        return read_delimited(_read_bytes(path), str(path), expected)
+        return read_delimited(_read_bytes(path), str(path), expected, optional)

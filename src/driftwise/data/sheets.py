@@ -1,5 +1,6 @@
 """From a sheet's cells to a Table: the header, and the rows that hold data."""
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
@@ -13,6 +14,9 @@ from driftwise.data.cells import first, flags, is_word
 from driftwise.data.header import HEAD_ROWS, find_header
 from driftwise.data.table import Table
 from driftwise.errors import DataError
+
+# No remark, but an asset's name, alone or with a number that lacks its separator: "BRK-B", "KO 5".
+_MISTYPED_ROW = re.compile(r"(?!page|table|copyright)\^?\w[\w.=/&-]*([\s:;|]+\W?\d[\d.,]*)?", re.I)
 
 
 @dataclass(frozen=True)
@@ -45,7 +49,9 @@ def stripped(cells: pa.Array) -> pa.Array:
     return pc.if_else(blank, None, cells) if pc.any(blank).as_py() else cells
 
 
-def to_table(sheet: Sheet, source: str, expected: Collection[str] = ()) -> Table:
+def to_table(
+    sheet: Sheet, source: str, expected: Collection[str] = (), optional: Collection[str] = ()
+) -> Table:
     filled = flags(sheet.cells.is_valid()).reshape(sheet.width, sheet.height)
     used, counts = filled.max(axis=1, initial=False), filled.sum(axis=0)
     rows = np.flatnonzero(counts)
@@ -69,7 +75,7 @@ def to_table(sheet: Sheet, source: str, expected: Collection[str] = ()) -> Table
     names = header.names[: len(columns)]
     subnames = header.subnames and header.subnames[: len(columns)]
     table = Table(source, names, columns, pd.Index(body + 1), subnames, sheet.separator, notes)
-    _check_lengths(table, sheet, left, filled[left:right, body] if sheet.lengths else filled)
+    _check_lengths(table, sheet, left, filled[left:right, body] if sheet.lengths else filled, optional)
     return table
 
 
@@ -92,11 +98,11 @@ def _body(
                 return rows[:at][keep[:at]], (f"stopped at another table, {title!r}",)
             keep[at] = False
         elif lone[at] and is_word(row[0]) and (not follows_data or rows[at] in sheet.lengths):
-            keep[at], title = row[0].replace(".", "").isalnum(), row[0]  # one word may be an asset
+            keep[at], title = _MISTYPED_ROW.fullmatch(row[0]) is not None, row[0]
     return rows[keep], ()
 
 
-def _check_lengths(table: Table, sheet: Sheet, left: int, filled: Bools) -> None:
+def _check_lengths(table: Table, sheet: Sheet, left: int, filled: Bools, optional: Collection[str]) -> None:
     """A row with too few cells has lost one, and nothing says which."""
     if not sheet.lengths:
         return
@@ -108,7 +114,8 @@ def _check_lengths(table: Table, sheet: Sheet, left: int, filled: Bools) -> None
     lengths = np.full(sheet.height, sheet.usual_length)
     lengths[list(sheet.lengths)] = list(sheet.lengths.values())
     lengths = lengths[table.rows - 1] - left
-    for row in np.flatnonzero(lengths < named).tolist():
+    needed = named - (table.find(*optional) == named - 1)
+    for row in np.flatnonzero(lengths < needed).tolist():
         if not all(is_word(table.cell(row, column)) for column in range(lengths[row])):
             cause = (
                 f"the row ends after {lengths[row]} of {named} cells. Keep the separator of an empty cell."

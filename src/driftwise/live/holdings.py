@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -16,7 +17,7 @@ from driftwise.errors import DataError, InputError, unknown_choice
 from driftwise.live.matching import known_names
 
 _ASSET = ("asset", *names.TICKER, *names.ASSET)
-_SHARES = ("shares", "quantity", "qty", "units", "position")
+_SHARES = ("shares", "quantity", "qty", "qtyquantity", "numberofshares", "sharesheld", "units", "position")
 _PRICE = ("price", "lastprice", "currentprice", "marketprice", "last", "close")
 
 
@@ -34,22 +35,28 @@ def read_holdings(
     known = list(dict.fromkeys([*assets, CASH]))
     if holdings is not None:
         table = _table(holdings, "The holdings", _SHARES)
-        shares = _amounts(table, table.require(*_SHARES), known, decimal, strict=True)
+        shares = _amounts(table, _column(table, _SHARES), known, decimal, strict=True)
         if (column := table.find(*_PRICE)) is not None:
             quotes = _amounts(table, column, known, decimal, strict=False)
     if prices is not None:
         table = _table(prices, "The prices", _PRICE)
-        quotes |= _amounts(table, table.require(*_PRICE), known, decimal, strict=False)
+        quotes |= _amounts(table, _column(table, _PRICE), known, decimal, strict=False)
     if CASH in shares and CASH not in assets:
         if cash is not None:
             raise InputError(f"The cash is given twice, as an option and in the row {CASH}. Leave one out.")
+        if quotes.get(CASH, 1) != 1:  # as in CASH,12,500
+            raise InputError(
+                f"The row {CASH} has a price of {quotes[CASH]:g}. Leave that empty, and write the amount "
+                "without a thousands mark."
+            )
         cash = shares.pop(CASH)
     return Holdings(shares, quotes, cash or 0.0)
 
 
 def _table(source: Any, title: str, aliases: Sequence[str]) -> Table:
     if isinstance(source, str | os.PathLike):
-        return read_table(source, expected=[*_ASSET, *aliases])
+        table = read_table(source, expected=[*_ASSET, *aliases], optional=_PRICE)
+        return replace(table, names=["asset", aliases[0]]) if table.names == ["", ""] else table
     if isinstance(source, Mapping | pd.Series):
         source = pd.DataFrame(list(source.items()), columns=["asset", aliases[0]])
     if not isinstance(source, pd.DataFrame):
@@ -57,10 +64,20 @@ def _table(source: Any, title: str, aliases: Sequence[str]) -> Table:
     return from_pandas(source, title)
 
 
+def _column(table: Table, aliases: Sequence[str]) -> int:
+    column = table.find(*aliases)
+    if column is None:
+        raise DataError(
+            f"{table.source} has no column named {aliases[0]} or the like. "
+            "Start it with a header such as asset,shares,price, and separate every row's cells in the same way."
+        )
+    return column
+
+
 def _amounts(table: Table, column: int, known: Sequence[str], decimal: Any, strict: bool) -> dict[str, float]:
     """A column by asset. Shares are `strict`: all must be there and known. Prices may be empty or spare."""
     unnamed = table.find(*_ASSET) is None and not table.names[0]  # a frame's index
-    asset_column = 0 if unnamed else table.require(*_ASSET)
+    asset_column = 0 if unnamed else _column(table, _ASSET)
     given, values = table.text(asset_column), table.numbers(column, decimal).tolist()
     assets, amounts = set(known), {}
     for row, (asset, value) in enumerate(zip(known_names(given, known), values, strict=True)):

@@ -55,7 +55,7 @@ def plan(
         portions = {asset: value / wealth for asset, value in values.items()}
         weights = _decide(book, portions | ({CASH: cash / wealth} if rules.cash else {}))
 
-    moves = book.rows(head.last).moves[0]
+    moves = book.row(head.last).moves[0]
     halted = {
         asset for asset, move in zip(head.assets, moves, strict=True) if asset in weights and not move > 0
     }
@@ -88,14 +88,26 @@ def plan(
 def _check_closes(book: Book, unpriced: list[str], given: Mapping[str, float]) -> None:
     """Vendors adjust backwards, so the last close is a real price. That of an index or an old file is not."""
     head = book.head
-    ratios = [
-        given[each] / head.prices[each] for each in head.weights if head.prices.get(each) and each in given
-    ]
-    if unpriced and ratios and not 1 / FAR < np.median(ratios) < FAR:
+    ratios = {
+        each: given[each] / head.prices[each]
+        for each in head.weights
+        if head.prices.get(each) and each in given
+    }
+    far = [asset for asset, ratio in ratios.items() if not 1 / FAR < ratio < FAR]
+    typical = np.median(list(ratios.values())) if ratios else 1.0
+    if unpriced and not 1 / FAR < typical < FAR:
         raise InputError(
-            f"Your prices are about {np.median(ratios):.3g} times the data's last closes, so those cannot stand "
-            f"in for real prices. Give a price for {', '.join(unpriced[:10])} too."
+            f"Your prices are about {typical:.3g} times the data's last closes, so those cannot stand "
+            f"in for real prices. Correct yours, or give a price for {', '.join(unpriced[:10])} too."
         )
+    if 2 * len(far) <= len(ratios):  # else the data is an index, and says nothing of any price
+        for asset in far:
+            logger.warning(
+                "Check your price of %s: it is %g, but the last close is %g.",
+                asset,
+                given[asset],
+                head.prices[asset],
+            )
     if unpriced and head.prices:
         logger.info("%d price(s) are the data's closes of %s.", len(unpriced), book.text(head.last))
 
