@@ -204,3 +204,15 @@ def test_a_later_download_keeps_the_labels(prices, save):
     zoned = prices.tz_localize("America/New_York")
     summer, both = (dw.load(save(part.to_csv())).closes for part in (zoned[:3], zoned))
     assert list(summer) == list(both[:3])
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-be"])
+@pytest.mark.parametrize("footer", ["", "\n\n", "\nSource: a vendor, with thanks\n", "Total,1,2,3\n"])
+def test_a_large_file_ends_as_a_small_one_does(footer, encoding, prices, save, same, monkeypatch):
+    monkeypatch.setattr("driftwise.data.delimited._LARGE", 0)
+    same(dw.load(save(prices.to_csv() + footer, encoding=encoding)), prices)
+
+
+def test_a_last_row_in_another_spelling_is_no_footer(prices, save, same, monkeypatch):
+    monkeypatch.setattr("driftwise.data.delimited._LARGE", 0)
+    same(dw.load(save(prices.to_csv().replace("2023-11-08", "Nov 8 2023"))), prices)

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from driftwise.arrays import Floats
-from driftwise.data.cells import BadCell, first, is_date, is_text, matches
+from driftwise.data.cells import BadCell, first, flags, is_date, is_text, matches
 from driftwise.data.names import DATE, key
 from driftwise.data.options import DateOrder, option
 
@@ -19,7 +19,9 @@ _UNIT = "datetime64[us]"
 _ZONE = re.compile(
     r"(.*\d:\d\d(?:\.\d+)?(?: ?[AP]M)?) ?(?:Z|UTC|GMT|(?:UTC|GMT)?([-+])(\d\d?):?(\d\d)?)", re.I
 )
-_THREE_NUMBERS = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)(?:[T ,]+(.*))?")
+_THREE_NUMBERS = (
+    r"^(?P<first>\d\d?)(?P<mark>[-/.])(?P<second>\d\d?)[-/.](?P<third>\d{4}|\d\d)(?:[T ,]+(?P<clock>.*))?$"
+)
 _SERIAL_OF_1970 = 25569
 
 
@@ -74,25 +76,28 @@ def _parse_distinct(spellings: pa.Array, order: DateOrder | None) -> tuple[np.nd
     if numeric.mean() >= 0.5:
         numbers = pc.if_else(numeric, spellings, None).cast(pa.float64())
         return _from_numbers(numbers.to_numpy(zero_copy_only=False), order), None
-    with suppress(pa.ArrowInvalid):
-        return spellings.cast(pa.timestamp("us")).to_numpy(), None
-    texts, offsets = spellings.to_pylist(), None
-    zones = [_ZONE.fullmatch(text) for text in texts]
-    if any(zones):
-        minutes = [_offset_minutes(zone) if zone else 0 for zone in zones]
-        offsets = np.array(minutes, "timedelta64[m]")
-        texts = [zone[1] if zone else text for zone, text in zip(zones, texts, strict=True)]
-    return _from_text(_year_first(texts, order)), offsets
+    if (local := _from_iso(spellings)) is not None:
+        return local, None
+    offsets = None
+    if matches(spellings, f"(?i){_ZONE.pattern}").any():
+        zones = [(text, _ZONE.fullmatch(text)) for text in spellings.to_pylist()]
+        offsets = np.array([_offset_minutes(zone) if zone else 0 for _, zone in zones], "timedelta64[m]")
+        spellings = pa.array([zone[1] if zone else text for text, zone in zones])
+    spellings = _year_first(spellings, order)
+    if (local := _from_iso(spellings)) is None:
+        local = np.array([_from_spelling(text) for text in spellings.to_pylist()], _UNIT)
+    return local, offsets
 
 
 def _offset_minutes(zone: re.Match[str]) -> int:
     return (-1 if zone[2] == "-" else 1) * (60 * int(zone[3] or 0) + int(zone[4] or 0))
 
 
-def _from_text(texts: list[str]) -> np.ndarray:
+def _from_iso(texts: pa.Array) -> np.ndarray | None:
     with suppress(pa.ArrowInvalid):
-        return np.asarray(pa.array(texts).cast(pa.timestamp("us")).to_numpy())
-    return np.array([_from_spelling(text) for text in texts], _UNIT)
+        texts[:1].cast(pa.timestamp("us"))  # a cast that fails is slow, so fail early
+        return np.asarray(texts.cast(pa.timestamp("us")).to_numpy())
+    return None
 
 
 def _from_spelling(text: str) -> np.datetime64:
@@ -106,17 +111,18 @@ def _from_spelling(text: str) -> np.datetime64:
     return np.datetime64("NaT", "us")
 
 
-def _year_first(texts: list[str], order: DateOrder | None) -> list[str]:
+def _year_first(texts: pa.Array, order: DateOrder | None) -> pa.Array:
     """Respell dates such as 31/01/2024, all in one order."""
-    found = {at: match for at, text in enumerate(texts) if (match := _THREE_NUMBERS.fullmatch(text))}
-    if not found:
+    parts = pc.extract_regex(texts, _THREE_NUMBERS)
+    found = flags(parts.is_valid())
+    if not found.any():
         return texts
-    numbers = np.array([[int(match[group]) for group in (1, 3, 4)] for match in found.values()])
-    order = order or _find_order(numbers, list(found), all(match[2] == "." for match in found.values()))
-    texts = list(texts)
-    for (at, match), (year, month, day) in zip(found.items(), _arrange(numbers, order).tolist(), strict=True):
-        texts[at] = f"{year}-{month:02}-{day:02} {match[5] or ''}".rstrip()
-    return texts
+    one, mark, two, three, clock = parts.drop_null().flatten()
+    numbers = np.column_stack([part.cast(pa.int64()) for part in (one, two, three)])
+    order = order or _find_order(numbers, np.flatnonzero(found).tolist(), mark.unique().to_pylist() == ["."])
+    padded = [pc.utf8_lpad(pa.array(part).cast(pa.string()), 2, "0") for part in _arrange(numbers, order).T]
+    joined = pc.binary_join_element_wise(pc.binary_join_element_wise(*padded, "-"), clock, " ")
+    return pc.replace_with_mask(texts, found, pc.utf8_rtrim_whitespace(joined))
 
 
 def _arrange(numbers: np.ndarray, order: DateOrder) -> np.ndarray:

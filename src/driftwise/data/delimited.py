@@ -2,9 +2,10 @@
 
 import csv
 import io
+import re
 from collections import Counter
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import chardet
@@ -27,12 +28,14 @@ _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"
 _SNIFFED = 2000  # characters
 _HEAD_CELLS = 20_000
 _LARGE = 2**19  # bytes
+# Empty lines, and remarks: lines of words in which no cell is a number. A zero byte marks UTF-16.
+_FOOTER = re.compile(rb"""(?<!\0)(?:[\r\n](?:"?[A-Za-z](?:(?![,;\t|][^A-Za-z,;\t|\r\n]*\d)[^\r\n])*)?)+\Z""")
 _LABELS = frozenset(names.DATE + names.CALENDAR + names.TICKER + names.ASSET)
 
 
 @dataclass(frozen=True)
 class _Text:
-    data: bytes
+    data: memoryview
     encoding: str
     separator: str
     width: int
@@ -45,12 +48,10 @@ class _Text:
         **conversion: object,
     ) -> pa.Table:
         headers = [str(column) for column in range(self.width)]
-        ending = self.data[-1000:]
-        blank = len(ending) - len(ending.rstrip(b"\r\n")) if skip else 0
         return pyarrow.csv.read_csv(
-            pa.BufferReader(pa.py_buffer(self.data)[: len(self.data) - blank]),
+            pa.BufferReader(self.data),
             pyarrow.csv.ReadOptions(
-                use_threads=False,  # threads lose the numbers of ragged rows
+                use_threads=on_ragged is None,  # threads lose the numbers of ragged rows
                 block_size=min(max(2**22, 2**13 * self.width), 2**26),  # a wide table needs many rows a block
                 column_names=headers,
                 skip_rows_after_names=skip,
@@ -69,8 +70,7 @@ class _Text:
 def read_delimited(data: bytes, source: str, expected: Collection[str], optional: Collection[str]) -> Table:
     if not data:
         raise DataError(f"{source} is empty.")
-    examined = 2**16 if data.isascii() else len(data) + 1
-    encoding = chardet.detect(data, max_bytes=examined, include_encodings=_ENCODINGS)["encoding"]
+    encoding = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)["encoding"]
     if encoding is None:
         raise DataError(f"{source} is not text. Save it as CSV, Parquet or Excel, with the matching suffix.")
     stream = io.TextIOWrapper(io.BytesIO(data), encoding, newline="")
@@ -87,7 +87,8 @@ def read_delimited(data: bytes, source: str, expected: Collection[str], optional
         if len(head) > 8 and sum(map(len, head)) > _HEAD_CELLS:
             break
     widths = Counter(map(len, filter(None, head)))
-    text = _Text(data, encoding, separator, max(widths, key=lambda width: widths[width] * width, default=1))
+    width = max(widths, key=lambda width: widths[width] * width, default=1)
+    text = _Text(memoryview(data), encoding, separator, width)
     check_shape(source, _count_lines(data), text.width)
     table = _read_numbers(text, head, source, expected) if len(data) > _LARGE else None
     return table or to_table(_read_cells(text, source), source, expected, optional)
@@ -105,7 +106,7 @@ def _read_numbers(text: _Text, head: list[list[str]], source: str, expected: Col
     if not rows or max(map(len, rows)) > text.width:
         return None
     header = find_header(rows, expected)
-    if header.start == len(rows) or not header.names[-1]:
+    if header.start == len(rows) or not header.names[-1] or not rows[header.start][0][:1].isdigit():
         return None
     sample, labels = rows[header.start], _LABELS.union(map(names.key, expected))
     numeric = [
@@ -115,8 +116,10 @@ def _read_numbers(text: _Text, head: list[list[str]], source: str, expected: Col
     decimal = sure_decimal([cell for cell, number in zip(sample, numeric, strict=True) if number])
     if decimal is None and text.separator != ",":
         return None
+    footer = _FOOTER.search(text.data[-1000:])
+    body = replace(text, data=text.data[: -len(footer[0])]) if footer else text
     try:
-        parsed = text.parse(
+        parsed = body.parse(
             [pa.float64() if number else pa.string() for number in numeric],
             skip=numbers[header.start],
             null_values=[*MISSING, *map(str.upper, MISSING)],

@@ -29,19 +29,17 @@ def parse_numbers(
 
     Returns the numbers, with NaN for a missing one, and which cells carry a percent sign, if any does.
     """
-    probe = cells[:_PROBE].drop_null()
-    points_may_group = (
-        decimal is None and separator in (";", "\t") and matches(probe, _PATTERNS["comma"]).all()
-    )
-    if decimal != "comma" and not points_may_group:
-        with suppress(pa.ArrowInvalid):
-            _floats(probe)  # a cast that fails is slow, so fail early
-            return _floats(cells), None
-
+    if (plain := _plain(cells, decimal, separator)) is not None:
+        return plain, None
     bare = pc.if_else(pc.is_in(pc.ascii_lower(cells), pa.array(MISSING)), None, cells)
     if not pc.all(pc.string_is_ascii(bare), min_count=0).as_py():  # wide digits and no-break spaces
         bare = pc.replace_substring(pc.utf8_normalize(bare, "NFKC"), "−", "-")
     bare = pc.utf8_trim(bare, CURRENCIES + " %")
+    percent = flags(pc.ends_with(cells, "%"))
+    signs = percent if percent.any() else None
+    if (plain := _plain(bare, decimal, separator)) is not None:
+        return plain, signs
+
     filled = flags(bare.is_valid())
     fits = {mark: matches(bare, pattern) for mark, pattern in _PATTERNS.items()}
     decimal = decimal or _find_decimal(bare, fits, separator)
@@ -53,9 +51,20 @@ def parse_numbers(
     for gap in (",", " ", "'", "’") if decimal == "point" else (".", " ", "'", "’"):
         if pc.any(pc.match_substring(bare, gap)).as_py():
             bare = pc.replace_substring(bare, gap, "")
-    percent = flags(pc.ends_with(cells, "%"))
-    numbers = _floats(pc.replace_substring(bare, ",", ".") if decimal == "comma" else bare)
-    return numbers, percent if percent.any() else None
+    return _floats(pc.replace_substring(bare, ",", ".") if decimal == "comma" else bare), signs
+
+
+def _plain(cells: pa.ChunkedArray, decimal: Decimal | None, separator: str) -> Floats | None:
+    """The numbers, if every cell is written as a program would write it."""
+    probe = cells[:_PROBE].drop_null()
+    points_may_group = (
+        decimal is None and separator in (";", "\t") and matches(probe, _PATTERNS["comma"]).all()
+    )
+    if decimal != "comma" and not points_may_group:
+        with suppress(pa.ArrowInvalid):
+            _floats(probe)  # a cast that fails is slow, so fail early
+            return _floats(cells)
+    return None
 
 
 def sure_decimal(cells: list[str]) -> Decimal | None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -56,8 +57,11 @@ class Table:
 
     def find(self, *aliases: str) -> int | None:
         """The column with the earliest of these names, whatever its case, spaces and punctuation."""
-        keys = [key(name) for name in self.names]
-        return next((keys.index(key(alias)) for alias in aliases if key(alias) in keys), None)
+        return next((self._keyed[name] for name in map(key, aliases) if name in self._keyed), None)
+
+    @cached_property
+    def _keyed(self) -> dict[str, int]:
+        return {key(name): column for column, name in reversed(list(enumerate(self.names)))}
 
     def require(self, *aliases: str) -> int:
         """As `find`, but an error lists the columns if none has such a name."""
