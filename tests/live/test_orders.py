@@ -196,3 +196,13 @@ def test_a_mistyped_price_is_pointed_out(prices, folder, caplog):
     account = dw.LiveAccount.init(folder, "crp", prices)
     account.orders({"A": 10}, prices=prices.iloc[-1] * [10, 1, 1.1, 1])
     assert [record.args[0] for record in caplog.records if "Check your price" in record.msg] == ["A"]
+
+
+@pytest.mark.parametrize("options", [{}, {"correct": True}])
+def test_a_split_on_a_morning_without_new_rows_reprices_the_orders(options, folder):
+    prices = pd.DataFrame({"A": 400.0, "B": 100.0}, pd.bdate_range("2024-01-01", periods=3))
+    account = dw.LiveAccount.init(folder, "crp", prices)
+    for _ in range(2):
+        account.update(prices / [4, 1], **options)
+    assert account.journal().action.tolist() == ["init", "prices"]
+    assert account.orders({"A": 40, "B": 40}).table.empty

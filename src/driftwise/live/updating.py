@@ -20,6 +20,8 @@ from driftwise.live.store import FIRST, Store
 
 logger = logging.getLogger("driftwise")
 
+RESCALED = 0.05  # beyond rounding and an ordinary dividend
+
 
 def start(
     store: Store, strategy: Strategy, market: Market, rules: Rules, warmup: int, reading: dict[str, Any]
@@ -66,6 +68,9 @@ def update(book: Book, market: Market, reading: dict[str, Any], correct: bool, r
         action = "replay" if replay else "correct" if correct and same < stored else "update"
         changed = 0 if changes is None else len(changes)
         book.note(action, head.weights, source=market.name, new_periods=new_periods, changes=changed)
+    if priced and (split := _rescaled(head, read)):
+        head.prices |= split
+        book.note("prices", head.weights, source=market.name)
 
     news: dict[str, Any] = {
         "new_periods": new_periods,
@@ -78,6 +83,17 @@ def update(book: Book, market: Market, reading: dict[str, Any], correct: bool, r
         news["changes"] = changes
         _warn_of_changes(head, changes[~changes["applied"]], market.name)
     return Decision.of(head, **news)
+
+
+def _rescaled(head: Head, read: Rows) -> dict[str, float]:
+    """Last closes that the file puts on another scale, as on the morning of a split. Orders need the new one."""
+    if read.keys[-1] != head.last:
+        return {}
+    return {
+        asset: price
+        for asset, price in zip(head.assets, read.prices[-1].tolist(), strict=False)
+        if price > 0 and abs(head.prices.get(asset, price) / price - 1) > RESCALED
+    }
 
 
 def _warn_of_absences(head: Head, read: Rows, name: str) -> None:
