@@ -11,6 +11,7 @@ from .conformance import check_strategy as check_strategy
 from .data.loading import load as load
 from .data.market import Market as Market
 from .data.writing import write_table as write_table
+from .engine.effort import Effort as Effort
 from .engine.rules import Rules as Rules
 from .engine.states import State as State
 from .engine.strategy import Period as Period

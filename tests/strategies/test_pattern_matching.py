@@ -1,5 +1,3 @@
-import logging
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,7 +5,6 @@ import pytest
 import driftwise as dw
 from driftwise.numerics.log_optimal import maximise_growth
 from driftwise.numerics.simplex import uniform
-from driftwise.strategies import as_strategy
 from driftwise.strategies.parts.windows import keep_lowest
 
 DATASETS = ("djia", "msci", "sp500", "tse")
@@ -146,15 +143,3 @@ def test_a_step_without_room_is_refused():
     strategy, ones = dw.CORN(), np.ones(2)
     with pytest.raises(IndexError, match="reserve"):
         strategy.step(strategy.init(["A", "B"]), dw.Period(1, ones, ones, ones > 0, ones, ones, 0))
-
-
-def test_size_is_judged_before_the_run(caplog):
-    assets = [str(number) for number in range(3000)]
-    with caplog.at_level(logging.WARNING, "driftwise"):
-        for spec in REFERENCE:
-            as_strategy(spec).check_market(assets[:36], 6431)
-        assert not caplog.text
-        dw.BNN().check_market(assets, 10_000)
-    assert "bnn may take about" in caplog.text
-    with pytest.raises(dw.InputError, match="GiB"):
-        dw.CORN().check_market(assets, 200_000)

@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 
 import driftwise as dw
-from driftwise.strategies import as_strategy
 
 MOVERS = ["pamr", "cwmr", "cwmr:variant=var", "olmar", "olmar-e", "rmr", "ppt", "sspo", "rprt", "tco", "ons"]
 RIVALS = [*MOVERS, "up", "eg", "anticor:window=4", "anticor2:window=4", "mix"]
@@ -49,19 +48,3 @@ def test_the_forecast_is_shown_as_a_belief():
     prices = pd.DataFrame({"A": [1, 1, 2, 4, 8, 8], "B": [1, 1, 3, 2, 1, 1]})
     forecast = dw.backtest("olmar:window=3", prices).beliefs["forecast"]
     assert forecast.iloc[-1].tolist() == pytest.approx([14 / 3 / 8, 2])
-
-
-@pytest.mark.parametrize(
-    ("spec", "assets"), [("anticor", 5000), ("anticor2:window=1000", 2), ("mix", 20_000)]
-)
-def test_a_run_that_would_exhaust_memory_is_refused(spec, assets):
-    with pytest.raises(dw.InputError, match="the limit is 4 GiB"):
-        dw.backtest(spec, np.ones((3, assets)), kind="relatives")
-
-
-@pytest.mark.parametrize("spec", ["anticor", "anticor2", "ons", "up"])
-def test_only_a_long_run_is_announced(spec, caplog):
-    as_strategy(spec).check_market(names(500), 2500)
-    assert not caplog.text
-    as_strategy(spec).check_market(names(3000), 25_000)
-    assert f"{spec} may take about" in caplog.text

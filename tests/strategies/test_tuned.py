@@ -33,3 +33,9 @@ def test_a_new_setting_acts_as_if_it_had_run_over_the_remembered_periods():
     assert window != dw.OLMAR().window
     fixed = dw.backtest(dw.OLMAR(window=window), "djia", end=300)
     np.testing.assert_allclose(result.weights.iloc[-1], fixed.weights.iloc[-1], atol=1e-12)
+
+
+def test_a_replay_is_not_refused_for_lacking_an_asset_that_lists_later():
+    prices = dw.load("djia").prices.iloc[:60, :3].assign(Z=[np.nan] * 30 + [1.0] * 30)
+    tuned = dw.Tuned(dw.Mix(of=["olmar", "crp:weights=Z:1"]), "richest:0:2")
+    assert dw.backtest(tuned, prices).weights["Z"].iloc[30] > 0

@@ -2,15 +2,14 @@
 
 import copy
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache, partial
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from driftwise.arrays import Bools, Floats, Ints
 from driftwise.engine.ledger import Ledger, delist, revalue, trade
 from driftwise.engine.orders import Queue, apply_order, copy_portfolio, expect_holdings, make_feasible
+from driftwise.engine.states import conform_weights
 from driftwise.engine.strategy import Period, Strategy
 from driftwise.errors import StrategyError
 from driftwise.numerics.jit import is_compiled, kernel, specialised
@@ -125,18 +124,18 @@ def _run_rows(
 Loop = Callable[[Any, Ledger, Queue, Terms, Block, int, int], tuple[int, int]]
 
 
-def loop_for(strategy: Strategy) -> Loop:
+def loop_for(strategy: Strategy, assets: Sequence[str]) -> Loop:
     if is_compiled(strategy.step):
         return _compiled_loop(strategy.step)
-    return specialised(_run_rows, "_step", partial(step_from_python, strategy))
+    return specialised(_run_rows, "_step", partial(step_from_python, strategy, assets))
 
 
-def step_from_python(strategy: Strategy, state: Any, period: Period) -> None:
+def step_from_python(strategy: Strategy, assets: Sequence[str], state: Any, period: Period) -> None:
     """Run any strategy's step. One in plain Python gets copies, since it may keep what it is shown."""
     if is_compiled(strategy.step):
         strategy.step(state, period)
     elif strategy.step(state, Period._make(map(copy.copy, period))) is None:  # type: ignore[func-returns-value]
-        conform_weights(strategy, state, len(period.relatives))
+        conform_weights(strategy.name, assets, state)
     else:
         raise StrategyError(f"{strategy.name}: step must set state.weights, and return nothing.")
 
@@ -144,13 +143,3 @@ def step_from_python(strategy: Strategy, state: Any, period: Period) -> None:
 @cache
 def _compiled_loop(step: Callable[[Any, Period], None]) -> Loop:
     return specialised(_run_rows, "_step", step)
-
-
-def conform_weights(strategy: Strategy, state: Any, assets: int) -> None:
-    """Compiled code checks no bounds and takes one type, so weights from Python code are checked here."""
-    if np.shape(getattr(state, "weights", ())) != (assets,):
-        raise StrategyError(
-            f"{strategy.name}: state.weights must hold one number for each of {assets} assets."
-        )
-    if not isinstance(state, tuple):
-        state.weights = np.array(state.weights, dtype=np.float64)

@@ -15,7 +15,10 @@ _FEE = Parameter(0.0, low=0, below=1, kind=float)
 
 def _read_asset_fees(fees: Any) -> dict[str, float]:
     pairs = [each.rpartition("=")[::2] for each in fees.split(",") if each] if isinstance(fees, str) else fees
-    named = {str(asset).strip(): fee for asset, fee in dict(pairs).items()}
+    try:
+        named = {str(asset).strip(): fee for asset, fee in dict(() if pairs is None else pairs).items()}
+    except (TypeError, ValueError):
+        named = {"": fees}
     if "" in named:
         raise InputError(f"Write fees per asset as ASSET=FEE,ASSET=FEE; got {fees!r}.")
     return {asset: _FEE.checked(fee, f"The fee of {asset}") for asset, fee in named.items()}

@@ -5,11 +5,34 @@ from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
+
+from driftwise.errors import StrategyError
 
 
 class State(SimpleNamespace):
     """The state of a strategy written in plain Python: any attributes, among them `weights`."""
+
+
+def conform_weights(name: str, assets: Sequence[str], state: Any) -> None:
+    """Compiled code checks no bounds and takes one type, so weights from Python code are checked here."""
+    if not hasattr(state, "weights"):
+        raise StrategyError(f"{name}: init and resize must return a State(weights=...).")
+    if isinstance(state.weights, pd.Series):
+        state.weights = _in_order(name, assets, state.weights)
+    if np.shape(state.weights) != (len(assets),):
+        raise StrategyError(f"{name}: state.weights must hold one number for each of {len(assets)} assets.")
+    if not isinstance(state, tuple):
+        state.weights = np.array(state.weights, dtype=np.float64)
+
+
+def _in_order(name: str, assets: Sequence[str], weights: pd.Series) -> pd.Series:
+    """A Series is matched by its labels, which are names or positions, since sorting it moves its values."""
+    labels = pd.RangeIndex(len(assets)) if weights.index.dtype.kind == "i" else pd.Index(assets)
+    if weights.index.has_duplicates or not weights.index.isin(labels).all():
+        raise StrategyError(f"{name}: state.weights must name only listed assets, each once.")
+    return weights.reindex(labels, fill_value=0.0)
 
 
 def carry_over(state: Any, fresh: Any, old: Sequence[str], new: Sequence[str]) -> Any:
@@ -38,6 +61,13 @@ def carry_over(state: Any, fresh: Any, old: Sequence[str], new: Sequence[str]) -
             return value
         for axis in axes if len(kept) < len(old) else ():
             value = value.take(kept, axis)
+        if initial.shape != tuple(
+            len(new) if axis in axes else size for axis, size in enumerate(value.shape)
+        ):
+            raise StrategyError(
+                f"state.{name} has changed shape since init, so it cannot follow a listing or a delisting. "
+                "Keep its shape fixed, or define resize."
+            )
         corner = tuple(slice(size) for size in value.shape)
         result = np.array(initial, dtype=value.dtype)
         result[corner] = _rescaled(value, initial[corner]) if name.endswith("weights") else value

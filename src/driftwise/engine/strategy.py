@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self, dataclass_transform
 
 from driftwise.arrays import Bools, Floats
-from driftwise.engine.states import carry_over
-from driftwise.errors import unknown_choice
+from driftwise.engine.effort import Effort
+from driftwise.engine.states import carry_over, conform_weights
+from driftwise.errors import StrategyError, unknown_choice
 from driftwise.parameters import check_parameters, parameters_of
 
 
@@ -34,6 +35,11 @@ class _Declared:
     """Makes each subclass a frozen dataclass."""
 
     def __init_subclass__(cls) -> None:
+        if "__init__" in vars(cls):
+            raise StrategyError(
+                f"{cls.__name__} must not define __init__. Declare each parameter as a field, such as "
+                "`window: int = 5`, and keep all else in the state that `init` returns."
+            )
         dataclass(frozen=True)(cls)
 
 
@@ -69,7 +75,7 @@ class Strategy(_Declared):
         changed = ",".join(
             f"{key}={declared.write(getattr(self, key))}"
             for key, declared in parameters_of(type(self)).items()
-            if getattr(self, key) != declared.default
+            if hasattr(getattr(self, key), "shape") or getattr(self, key) != declared.default
         )
         return f"{self.name}:{changed}" if changed else self.name
 
@@ -88,14 +94,20 @@ class Strategy(_Declared):
 
     def resize(self, state: Any, old: Sequence[str], new: Sequence[str]) -> Any:
         """The state after assets join at the end or leave (never both at once). See `carry_over`."""
-        return carry_over(state, self.init(new), old, new)
+        fresh = self.init(new)
+        conform_weights(self.name, new, fresh)
+        return carry_over(state, fresh, old, new)
 
     def reserve(self, state: Any, periods: int) -> Any:
         """The state with room for `periods` in all, for a compiled step that keeps the whole history."""
         return state
 
     def check_market(self, assets: Sequence[str], periods: int) -> None:
-        """Refuse a market, or warn of its size, before the run starts."""
+        """Refuse a market before the run starts."""
+
+    def effort(self, assets: int, periods: int) -> Effort:
+        """What a run would take. One that needs too much memory is refused, and a long one is announced."""
+        return Effort(memory=0.0, seconds=5e-9 * (assets + 20) * periods)
 
     def beliefs(self, state: Any) -> Mapping[str, Floats | Mapping[str, float]]:
         """What lies behind the current weights: arrays with an entry an asset, or groups of named numbers."""

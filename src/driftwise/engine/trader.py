@@ -13,15 +13,17 @@ from driftwise.arrays import Floats
 from driftwise.data.market import Market
 from driftwise.engine import loop
 from driftwise.engine.calendar import due_closes, with_cash
+from driftwise.engine.effort import check_effort
 from driftwise.engine.ledger import Ledger, empty_ledger
 from driftwise.engine.orders import Queue, copy_portfolio, empty_queue
 from driftwise.engine.rules import CASH, Rules
-from driftwise.engine.states import carry_over
+from driftwise.engine.states import carry_over, conform_weights
 from driftwise.engine.strategy import Strategy
 from driftwise.errors import DataError, InputError, StrategyError
 
 FIRST_CELLS = 1000  # in the first call, before its speed is known
 SECONDS_A_CALL = 0.1  # compiled code cannot hear Ctrl-C or move a progress bar
+BRIEF_CALL = 0.001  # seconds; in a shorter one, the call itself is a cost worth saving
 
 
 class Delisting(NamedTuple):
@@ -76,13 +78,20 @@ class Trader:
         if strategy.hindsight:
             raise InputError(f"{strategy.name} is chosen with hindsight, so it cannot be traded.")
         market = with_cash(market, rules)
+        size = len(market.assets), len(market.moves) - 1
         rules.check_assets(market.assets)
-        strategy.check_market(market.assets, len(market.moves) - 1)
+        strategy.check_market(market.assets, size[1])
+        check_effort(strategy.effort(*size), strategy.name, *size)
         assets = tuple(market.assets[column] for column in np.flatnonzero(market.moves[0] > 0))
         if not assets:
             raise DataError(f"No asset has a price at the first close, {market.closes[0]}.")
+        return cls.fresh(strategy, rules, assets, warmup)
+
+    @classmethod
+    def fresh(cls, strategy: Strategy, rules: Rules, assets: tuple[str, ...], warmup: int = 0) -> Self:
+        """As `open`, for the assets listed at the first close of a market that needs no checks."""
         state = strategy.init(assets)
-        loop.conform_weights(strategy, state, len(assets))
+        conform_weights(strategy.name, assets, state)
         ledger, queue = empty_ledger(len(assets)), empty_queue(rules.lag, len(assets))
         return cls(strategy, rules, assets, state, ledger, queue, warmup, due=warmup == 0)
 
@@ -98,18 +107,14 @@ class Trader:
         weights, accounts = np.zeros((periods, len(market.assets))), np.empty((periods, 3))
         column_of = {asset: column for column, asset in enumerate(market.assets)}
         delistings: list[Delisting] = []
-        run_rows = loop.loop_for(self.strategy)
 
-        row, rows_a_call, status = (
-            0,
-            1 if watch else min(16, 1 + FIRST_CELLS // len(column_of)),
-            loop.ASSETS_CHANGED,
-        )
+        row, status = 0, loop.ASSETS_CHANGED
+        rows_a_call = 1 if watch else min(16, 1 + FIRST_CELLS // len(column_of))
         with progress.task(f"{self.strategy.name} on {market.name}", periods) as report:
             while row < periods:
                 if status == loop.ASSETS_CHANGED:
                     self.state = self.strategy.reserve(self.state, clock + periods)
-                    terms = self._terms()
+                    run_rows, terms = loop.loop_for(self.strategy, self.assets), self._terms()
                     listed = np.array([column_of[asset] for asset in self.assets], dtype=np.int64)
                     unlisted = np.flatnonzero(np.bincount(listed, minlength=len(column_of)) == 0)
                     room = (
@@ -128,9 +133,7 @@ class Trader:
                 if status == loop.ASSETS_CHANGED:
                     delistings += self._follow_listings(market, block, row)
                 if not watch:
-                    # The cap matters where steps get dearer after a cheap warm-up.
-                    fitting = (row - start) * SECONDS_A_CALL / (perf_counter() - began)
-                    rows_a_call = max(1, int(min(fitting, 6 * rows_a_call)))
+                    rows_a_call = _next_call(rows_a_call, row - start, perf_counter() - began)
                 report(row - start)
         self.due = bool(due[-1])
         log_growth, turnover, fees = accounts.T
@@ -177,10 +180,16 @@ class Trader:
         if len(assets) in (0, len(self.assets)):  # the last assets stay, untradable, until others list
             return
         self.state = self.strategy.resize(self.state, self.assets, assets)
-        loop.conform_weights(self.strategy, self.state, len(assets))
+        conform_weights(self.strategy.name, assets, self.state)
         self.ledger = carry_over(self.ledger, empty_ledger(len(assets)), self.assets, assets)
         self.queue = carry_over(self.queue, empty_queue(self.rules.lag, len(assets)), self.assets, assets)
         self.assets = tuple(assets)
 
     def _bad_weights(self, close: object) -> StrategyError:
         return StrategyError(f"{self.strategy.spec} chose negative or non-finite weights at {close}.")
+
+
+def _next_call(asked: int, done: int, seconds: float) -> int:
+    """How many rows to run next. It grows slowly, as steps may get dearer with the cube of the history."""
+    most = 6 * asked if seconds < BRIEF_CALL else 3 * asked // 2 + 1
+    return max(1, int(min(done * SECONDS_A_CALL / seconds, most)))

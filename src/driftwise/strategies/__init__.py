@@ -35,8 +35,9 @@ def as_strategy(spec: str | Strategy) -> Strategy:
     if isinstance(spec, Strategy):
         return spec
     if not isinstance(spec, str):
+        given = f"the class {spec.__name__}" if isinstance(spec, type) else f"a {type(spec).__name__}"
         raise InputError(
-            f"A strategy is a spec such as 'olmar:window=5' or an object such as OLMAR(); got {spec!r}."
+            f"A strategy is a spec such as 'olmar:window=5' or an object such as OLMAR(); got {given}."
         )
     name, _, settings = spec.partition(":")
     chosen = strategy_class(name.strip().lower())

@@ -9,11 +9,13 @@ from driftwise.bayesopt.acquisition import best_mean, choose, propose
 from driftwise.bayesopt.fitting import Prior, refit, standardise
 from driftwise.bayesopt.gp import predict
 from driftwise.bayesopt.kernels import NOISE_FLOOR
+from driftwise.engine.effort import Effort
 from driftwise.engine.strategy import Period, Strategy
 from driftwise.numerics.draws import draw
 from driftwise.numerics.jit import compiled, kernel
 from driftwise.numerics.simplex import dot, total
 from driftwise.parameters import parameter
+from driftwise.strategies.parts.abo_effort import window_effort
 from driftwise.strategies.parts.abo_history import MIXTURE, NOTHING, append, observations, random_mixture
 
 RESPONSES = ("net", "log", "gross", "excess")
@@ -180,6 +182,10 @@ class ABO(Strategy):
         holding = moved[state.holding[0]]
         _hold(resized, int(holding if holding >= 0 else np.nan_to_num(resized.mean).argmax()))
         return resized
+
+    def effort(self, assets: int, periods: int) -> Effort:
+        window = self.window or 5 * (assets + 1)
+        return window_effort(window, assets, periods, self.first == "mixed", self.response == "gross")
 
     def beliefs(self, state: AboState) -> Mapping[str, Floats | Mapping[str, float]]:
         """The posterior, the proposals, and the hyperparameters in the units of the returns."""

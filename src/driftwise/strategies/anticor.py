@@ -2,13 +2,14 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from driftwise.arrays import Floats
+from driftwise.engine.effort import Effort
 from driftwise.engine.strategy import Period, Strategy
 from driftwise.numerics.jit import kernel
 from driftwise.numerics.simplex import uniform
 from driftwise.strategies.parts.anticorrelation import (
     AnticorLayer,
     advance_layer,
-    check_layers,
+    layers_effort,
     longest_window_parameter,
     new_layer,
 )
@@ -34,5 +35,5 @@ class Anticor(Strategy):
         advance_layer(state.layer, period.number, period.relatives)
         blend(state.layer.log_wealths, state.layer.expert_weights, 0, state.weights)
 
-    def check_market(self, assets: Sequence[str], periods: int) -> None:
-        check_layers(self.name, self.window, [len(assets)], periods)
+    def effort(self, assets: int, periods: int) -> Effort:
+        return layers_effort(self.window, [assets], periods)

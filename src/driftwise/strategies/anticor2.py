@@ -5,13 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from driftwise.arrays import Floats
+from driftwise.engine.effort import Effort
 from driftwise.engine.strategy import Period, Strategy
 from driftwise.numerics.jit import kernel
 from driftwise.numerics.simplex import dot, uniform
 from driftwise.strategies.parts.anticorrelation import (
     AnticorLayer,
     advance_layer,
-    check_layers,
+    layers_effort,
     longest_window_parameter,
     new_layer,
 )
@@ -48,5 +49,5 @@ class Anticor2(Strategy):
             shares[expert] = math.log(shares[expert])
         blend(shares, lower.expert_weights, 0, state.weights)
 
-    def check_market(self, assets: Sequence[str], periods: int) -> None:
-        check_layers(self.name, self.window, [len(assets), self.window - 1], periods)
+    def effort(self, assets: int, periods: int) -> Effort:
+        return layers_effort(self.window, [assets, self.window - 1], periods)

@@ -5,10 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from driftwise.arrays import Floats, Ints
+from driftwise.engine.effort import Effort
 from driftwise.engine.ledger import wealth_after_fees
-from driftwise.engine.loop import conform_weights, step_from_python
+from driftwise.engine.loop import step_from_python
 from driftwise.engine.orders import copy_portfolio
-from driftwise.engine.states import carry_over
+from driftwise.engine.states import carry_over, conform_weights
 from driftwise.engine.strategy import Period, Strategy
 from driftwise.errors import InputError, StrategyError
 from driftwise.numerics.jit import kernel
@@ -20,6 +21,8 @@ from driftwise.strategies.olmar import OLMAR
 from driftwise.strategies.ons import ONS
 from driftwise.strategies.parts.mixture import blend, compound
 from driftwise.strategies.parts.nesting import read_inner, write_inner
+
+SECONDS_A_CALL = 2e-5  # of a member's step, from Python
 
 
 def _read_members(members: Any) -> tuple[Strategy, ...]:
@@ -48,6 +51,7 @@ class MixState(NamedTuple):
     weights: Floats
     accounts: Accounts
     members: tuple[Any, ...]  # their states
+    assets: tuple[str, ...]
 
 
 def _empty_accounts(members: int, assets: int) -> Accounts:
@@ -95,20 +99,22 @@ class Mix(Strategy):
 
     def init(self, assets: Sequence[str]) -> MixState:
         members = tuple(member.init(assets) for member in self.of)
-        state = MixState(uniform(len(assets)), _empty_accounts(len(members), len(assets)), members)
+        state = MixState(
+            uniform(len(assets)), _empty_accounts(len(members), len(assets)), members, tuple(assets)
+        )
         self._gather(state)
         return state
 
     def step(self, state: MixState, period: Period) -> None:
         _settle(state.accounts, period.relatives, period.fees)
         for member, own, holdings in zip(self.of, state.members, state.accounts.holdings, strict=True):
-            step_from_python(member, own, period._replace(holdings=holdings))
+            step_from_python(member, state.assets, own, period._replace(holdings=holdings))
         self._gather(state)
 
     def _gather(self, state: MixState) -> None:
         accounts = state.accounts
         for row, (member, own) in enumerate(zip(self.of, state.members, strict=True)):
-            conform_weights(member, own, len(state.weights))
+            conform_weights(member.name, state.assets, own)
             if not _place_order(accounts, row, own.weights):
                 raise StrategyError(f"{member.spec} chose negative or non-finite weights in a mix.")
         blend(accounts.log_wealths, accounts.expert_weights, self.richest, state.weights)
@@ -116,7 +122,7 @@ class Mix(Strategy):
     def resize(self, state: MixState, old: Sequence[str], new: Sequence[str]) -> MixState:
         accounts = carry_over(state.accounts, _empty_accounts(len(self.of), len(new)), old, new)
         members = (member.resize(own, old, new) for member, own in zip(self.of, state.members, strict=True))
-        resized = MixState(uniform(len(new)), accounts, tuple(members))
+        resized = MixState(uniform(len(new)), accounts, tuple(members), tuple(new))
         self._gather(resized)
         return resized
 
@@ -127,6 +133,14 @@ class Mix(Strategy):
     def check_market(self, assets: Sequence[str], periods: int) -> None:
         for member in self.of:
             member.check_market(assets, periods)
+
+    def effort(self, assets: int, periods: int) -> Effort:
+        efforts = [member.effort(assets, periods) for member in self.of]
+        return Effort(
+            memory=sum(each.memory for each in efforts),
+            seconds=sum(each.seconds + SECONDS_A_CALL * periods for each in efforts),
+            advice=max(efforts, key=lambda each: each.seconds).advice,
+        )
 
     def beliefs(self, state: MixState) -> Mapping[str, Mapping[str, float]]:
         shares = np.empty(len(self.of))

@@ -10,12 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from driftwise.arrays import Floats
+from driftwise.engine.effort import Effort
 from driftwise.engine.strategy import Period, Strategy
 from driftwise.numerics.jit import kernel
 from driftwise.numerics.simplex import dot, project, uniform
 from driftwise.numerics.simplex_qp import Face, add_outer, empty_face, minimise
 from driftwise.parameters import parameter
-from driftwise.strategies.parts.limits import check_size
 from driftwise.strategies.parts.steps import dispersion
 
 
@@ -76,7 +76,5 @@ class ONS(Strategy):
         resized: OnsState = super().resize(state._replace(face=empty_face(0)), old, new)
         return resized._replace(face=empty_face(len(new)))
 
-    def check_market(self, assets: Sequence[str], periods: int) -> None:
-        pairs = len(assets) ** 2
-        seconds, advice = 6e-10 * pairs * periods, "Use fewer assets."
-        check_size(self.name, len(assets), periods, memory=16 * pairs, seconds=seconds, advice=advice)
+    def effort(self, assets: int, periods: int) -> Effort:
+        return Effort(16 * assets**2, 6e-10 * assets**2 * periods, "Use fewer assets.")

@@ -1,6 +1,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,10 @@ from driftwise.arrays import Floats
 from driftwise.bayesopt.domains import Box
 from driftwise.bayesopt.optimizer import Optimizer
 from driftwise.data.market import Market
+from driftwise.engine.effort import Effort
 from driftwise.engine.loop import step_from_python
 from driftwise.engine.rules import Rules
-from driftwise.engine.states import State, carry_over
+from driftwise.engine.states import State, carry_over, conform_weights
 from driftwise.engine.strategy import Period, Strategy
 from driftwise.engine.trader import Trader
 from driftwise.parameters import parameter
@@ -57,6 +59,7 @@ class Tuned(Strategy):
 
     def init(self, assets: Sequence[str]) -> State:
         inner = self.strategy.init(assets)
+        conform_weights(self.strategy.name, assets, inner)
         return State(
             weights=np.array(inner.weights),
             inner=inner,
@@ -73,7 +76,8 @@ class Tuned(Strategy):
             self._adjust(state, period)
         state.inner_periods += 1
         state.inner = self.strategy.reserve(state.inner, state.inner_periods)
-        step_from_python(self._current(state), state.inner, period._replace(number=state.inner_periods))
+        own_period = period._replace(number=state.inner_periods)
+        step_from_python(self._current(state), state.assets, state.inner, own_period)
         state.weights = state.inner.weights
 
     def _adjust(self, state: State, period: Period) -> None:
@@ -85,7 +89,7 @@ class Tuned(Strategy):
         rules = Rules(asset_fees=dict(zip(state.assets, period.fees.tolist(), strict=True)), lag=period.lag)
 
         def growth(strategy: Strategy) -> float:
-            return float(Trader.open(strategy, rules, market).advance(market).log_growth.mean())
+            return float(Trader.fresh(strategy, rules, market.assets).advance(market).log_growth.mean())
 
         optimizer, time = self._optimizer(), period.number // self.every
         optimizer.memory = state.search
@@ -96,7 +100,7 @@ class Tuned(Strategy):
         best = at(self.strategy, self.ranges, optimizer.best(time))
         if optimizer.memory.told[0] > optimizer.design and growth(best) > growth(self._current(state)):
             before = replace(market, moves=moves[:-1], closes=market.closes[:-1])
-            trader = Trader.open(best, rules, before)
+            trader = Trader.fresh(best, rules, market.assets)
             trader.advance(before)
             state.inner, state.inner_periods = trader.state, len(before.periods)
             state.setting = {key: getattr(best, key) for key in state.setting}
@@ -111,12 +115,28 @@ class Tuned(Strategy):
 
     def resize(self, state: State, old: Sequence[str], new: Sequence[str]) -> State:
         inner = self._current(state).resize(state.inner, old, new)
+        conform_weights(self.strategy.name, new, inner)
         recent = carry_over(state.recent, np.ones((self.memory, len(new))), old, new)
         changes = {"inner": inner, "weights": np.array(inner.weights), "recent": recent, "assets": list(new)}
         return State(**vars(state) | changes)
 
     def check_market(self, assets: Sequence[str], periods: int) -> None:
         self.strategy.check_market(assets, periods)
+
+    def effort(self, assets: int, periods: int) -> Effort:
+        """From the given setting and those at either end of the ranges, since the search may settle anywhere."""
+        ends = (at(self.strategy, self.ranges, np.full(len(self.ranges), end)) for end in (0.0, 1.0))
+        settings = [self.strategy, *ends]
+        runs = [each.effort(assets, periods) for each in settings]
+        replays = [each.effort(assets, min(self.memory, periods)) for each in settings]
+        count = periods // self.every * (self.trials + 3)
+        return Effort(
+            memory=max(each.memory for each in runs)
+            + max(each.memory for each in replays)
+            + 16 * self.memory * assets,
+            seconds=fmean(each.seconds for each in runs) + count * fmean(each.seconds for each in replays),
+            advice="Each adjustment replays the strategy: raise every, lower memory or trials, or narrow the space.",
+        )
 
     def beliefs(self, state: State) -> Mapping[str, Floats | Mapping[str, float]]:
         return {"parameters": state.setting}

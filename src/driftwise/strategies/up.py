@@ -11,11 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from driftwise.arrays import Floats, Ints
+from driftwise.engine.effort import Effort
 from driftwise.engine.strategy import Period, Strategy
 from driftwise.numerics.jit import kernel, vectorised
 from driftwise.numerics.simplex import dot, normalise, uniform
 from driftwise.parameters import parameter
-from driftwise.strategies.parts.limits import check_size
 
 
 class UpState(NamedTuple):
@@ -102,9 +102,8 @@ class UP(Strategy):
         normalise(resized.weights)
         return resized
 
-    def check_market(self, assets: Sequence[str], periods: int) -> None:
-        seconds, advice = 1e-10 * self.samples * (len(assets) + 4) * periods, "Use fewer samples."
-        check_size(self.name, len(assets), periods, memory=40 * self.samples, seconds=seconds, advice=advice)
+    def effort(self, assets: int, periods: int) -> Effort:
+        return Effort(40 * self.samples, 1e-10 * self.samples * (assets + 4) * periods, "Use fewer samples.")
 
     def _sampled(
         self, draws: Floats, known: dict[str, int], assets: Sequence[str], wealths: Floats

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from driftwise.arrays import Floats
+from driftwise.engine.effort import Effort
 from driftwise.numerics.jit import kernel
 from driftwise.numerics.simplex import normalise, total
 from driftwise.parameters import parameter
-from driftwise.strategies.parts.limits import check_size
 from driftwise.strategies.parts.mixture import compound
 
 # The rule jumps at a zero variance, at a zero correlation and at equal means. Rounding must not decide those.
@@ -48,12 +48,11 @@ def new_layer(window: int, assets: int) -> AnticorLayer:
     )
 
 
-def check_layers(name: str, window: int, widths: list[int], periods: int) -> None:
-    """`widths` has the number of assets in each layer, the market's first."""
+def layers_effort(window: int, widths: list[int], periods: int) -> Effort:
+    """`widths` has the number of assets in each layer."""
     pairs = sum(window * width**2 for width in widths)
     memory = 8 * (pairs + 2 * window**2 * sum(widths))
-    advice = "Use fewer assets or a shorter window."
-    check_size(name, widths[0], periods, memory=memory, seconds=7e-10 * pairs * periods, advice=advice)
+    return Effort(memory, 7e-10 * pairs * periods, "Use fewer assets or a shorter window.")
 
 
 @kernel

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from driftwise.arrays import Floats, Ints
+from driftwise.engine.effort import Effort
 from driftwise.engine.states import carry_over
 from driftwise.engine.strategy import Period, Strategy
 from driftwise.numerics.jit import compiled, kernel
@@ -13,7 +14,6 @@ from driftwise.numerics.log_optimal import maximise_growth
 from driftwise.numerics.simplex import uniform
 from driftwise.parameters import parameter
 from driftwise.strategies.parts import windows
-from driftwise.strategies.parts.limits import check_size
 from driftwise.strategies.parts.mixture import blend, compound
 
 WITHIN_DISTANCE, NEAREST, CORRELATED = range(3)
@@ -95,18 +95,15 @@ class PatternMatching(Strategy):
         history = windows.history_of(relatives, self.window, len(state.history.relatives))
         return resized._replace(history=history)
 
-    def check_market(self, assets: Sequence[str], periods: int) -> None:
-        experts, size = self.experts(), len(assets)
+    def effort(self, assets: int, periods: int) -> Effort:
+        experts = self.experts()
         count = self._count(experts)
         # The share of the history that an expert selects. Only for the nearest windows is it more than a guess.
         cutoff = float(experts.cutoffs.mean())
         selected = {WITHIN_DISTANCE: 0.25, NEAREST: cutoff, CORRELATED: (1 - cutoff) / 4}[experts.match]
-        nanoseconds = periods**2 / 2 * (count * selected * (22 + size / 6) + self.window + size / 8)
-        check_size(
-            self.name,
-            size,
-            periods,
-            memory=8 * (periods * (size + 3 * self.window) + count * size),
+        nanoseconds = periods**2 / 2 * (count * selected * (22 + assets / 6) + self.window + assets / 8)
+        return Effort(
+            memory=8 * (periods * (assets + 3 * self.window) + count * assets),
             seconds=nanoseconds * 1e-9,
             advice="Pattern matching searches the whole history each period: use fewer periods, assets or experts.",
         )

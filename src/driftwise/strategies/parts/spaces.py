@@ -46,6 +46,8 @@ def checked_space(strategy: Strategy, space: Space) -> Space:
     space = space or tuple((key, *_around(value, numbers[key])) for key, value in values.items() if value > 0)
     if not space:
         raise InputError(f"tuned: {strategy.name} has no positive number to tune.")
+    if len({key for key, _, _ in space}) < len(space):
+        raise InputError("tuned: give each parameter one range.")
     for key, low, high in space:
         if key not in numbers:
             raise unknown_choice(f"{strategy.name} parameter to tune", key, numbers)
