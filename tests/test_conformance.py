@@ -74,6 +74,23 @@ class KeepsAView(Equal):
         state.weights = state.store[1]
 
 
+class GrowsAnArray(Equal):
+    def init(self, assets):
+        return dw.State(weights=super().init(assets).weights, past=np.empty((0, len(assets))))
+
+    def step(self, state, period):
+        state.past = np.vstack([state.past, period.relatives])
+
+
+class KeepsAList(Equal):
+    def init(self, assets):
+        return dw.State(weights=super().init(assets).weights, past=[])
+
+    def step(self, state, period):
+        state.past.append(period.relatives)
+        state.mean = np.mean(state.past, axis=0)
+
+
 @pytest.mark.parametrize(
     ("faulty", "message"),
     [
@@ -84,6 +101,8 @@ class KeepsAView(Equal):
         (Returns(), "return nothing"),
         (TooShort(), "one number for each of 5 assets"),
         (KeepsAView(), "resuming"),
+        (GrowsAnArray(), "state.past has changed shape"),
+        (KeepsAList(), "ValueError.*needs a resize"),
     ],
 )
 def test_each_check_can_fail(faulty, message):
@@ -94,3 +113,13 @@ def test_each_check_can_fail(faulty, message):
 def test_a_plain_strategy_may_start_from_a_list():
     assert dw.check_strategy(Equal()) is None
     assert dw.backtest(Equal(), "djia").wealth == dw.backtest("crp", "djia").wealth
+
+
+@pytest.mark.parametrize("names", ["S", "ST", "STUVWXY"])
+def test_a_strategy_that_names_its_assets_is_checked_on_them(names):
+    named = dw.CRP(weights=dict.fromkeys(names, 1))
+    with pytest.raises(dw.InputError, match="assets="):
+        dw.check_strategy(named)
+    dw.check_strategy(named, assets=list(names))
+    with pytest.raises(StrategyError, match="second run"):
+        dw.check_strategy(dw.Mix(of=[named, Unseeded()]), assets=list(names))

@@ -68,12 +68,22 @@ def test_asking_changes_nothing_and_a_refused_observation_is_not_kept():
         ([2.0], 1.0, None, "point of the domain"),
         ([0.1, 0.2], 1.0, None, "1 finite coordinates"),
         ([0.5], np.nan, None, "must be finite"),
+        ([0.5], None, None, "one number"),
+        ([0.5], [1.0, 2.0], None, "one number"),
         ([0.5], 1.0, 3, "cannot go back"),
         ([0.5], 1.0, 8.5, "whole number"),
     ]:
         with pytest.raises(InputError, match=message):
             optimizer.tell(point, value, time)
     assert optimizer.ask() == asked
+
+
+def test_an_objective_of_one_coordinate_may_return_an_array():
+    optimizer = Optimizer(Box(0, 1), minimize=True)
+    for _ in range(20):
+        point = optimizer.ask()
+        optimizer.tell(point, (point - 0.3) ** 2)
+    assert optimizer.best() == pytest.approx([0.3], abs=0.03)
 
 
 def test_bad_settings_are_named():

@@ -3,12 +3,14 @@
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from driftwise.backtesting.result import Result
 from driftwise.backtesting.run import prepare
 from driftwise.engine.strategy import Strategy
 from driftwise.errors import InputError
+from driftwise.parameters import parameters_of
 from driftwise.plottable import Plottable
 from driftwise.strategies import as_strategy
 
@@ -27,7 +29,13 @@ class Comparison(Plottable, pd.DataFrame):  # type: ignore[misc]
 def compare(strategies: Iterable[str | Strategy], market: Any, **options: Any) -> Comparison:
     """Run each strategy over the market, under the same rules. The options are those of `backtest`."""
     given = [strategies] if isinstance(strategies, str | Strategy) else strategies
-    chosen = {strategy.label: strategy for strategy in map(as_strategy, given)}
+    chosen: dict[str, Strategy] = {}
+    for strategy in map(as_strategy, given):
+        namesake = chosen.setdefault(strategy.label, strategy)
+        if not _same(namesake, strategy):
+            raise InputError(
+                f"Two different strategies are labelled {strategy.label!r}. Give each class its own `name`."
+            )
     if not chosen:
         raise InputError("Name at least one strategy to compare.")
     setting = prepare(market, **options)
@@ -37,3 +45,11 @@ def compare(strategies: Iterable[str | Strategy], market: Any, **options: Any) -
     comparison.index.name = "strategy"
     comparison.results = results
     return comparison
+
+
+def _same(first: Strategy, second: Strategy) -> bool:
+    """As ==, which cannot compare parameters that are arrays."""
+    if type(first) is not type(second):
+        return False
+    pairs = ((getattr(first, key), getattr(second, key)) for key in parameters_of(type(first)))
+    return all(ours is theirs or np.array_equal(ours, theirs) for ours, theirs in pairs)

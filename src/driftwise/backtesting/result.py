@@ -1,8 +1,7 @@
 """The outcome of a backtest. Tables are built on first use, so that a run pays only for what is read."""
 
-from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -10,12 +9,14 @@ import numpy as np
 import pandas as pd
 
 from driftwise.arrays import Floats
-from driftwise.backtesting import metrics
+from driftwise.backtesting import metrics, positions
+from driftwise.backtesting.beliefs import replay_beliefs
 from driftwise.data.market import Market
 from driftwise.engine.calendar import with_cash
 from driftwise.engine.rules import Rules
 from driftwise.engine.strategy import Hindsight, Strategy
 from driftwise.engine.trader import Record, Trader
+from driftwise.errors import unknown_choice
 from driftwise.plottable import Plottable
 from driftwise.strategies import as_strategy
 
@@ -52,7 +53,12 @@ class Result(Plottable):
         return cls(strategy, market, rules, warmup, record, trader, {} if benchmarks is None else benchmarks)
 
     def rerun(self, strategy: str | Strategy | None = None, **rules: Any) -> Self:
-        """The same backtest with another strategy, or with some rules changed."""
+        """The same backtest with another strategy, or with some rules changed. A new `fee` replaces all fees."""
+        names = [each.name for each in fields(Rules)]
+        for key in rules.keys() - names:
+            raise unknown_choice("rule", key, names)
+        if "fee" in rules:
+            rules.setdefault("asset_fees", "")
         chosen = self.strategy if strategy is None else as_strategy(strategy)
         shared = None if rules else self.benchmarks
         return self.run(chosen, self.market, replace(self.rules, **rules), self.warmup, shared)
@@ -102,7 +108,7 @@ class Result(Plottable):
     @cached_property
     def weights(self) -> pd.DataFrame:
         """What was held during each period. A row sums to less than 1 where wealth was left uninvested."""
-        return pd.DataFrame(self.record.weights, self.periods, list(self.record.assets))
+        return self._by_asset(self.record.weights)
 
     @cached_property
     def next_weights(self) -> pd.Series:
@@ -128,65 +134,22 @@ class Result(Plottable):
     @cached_property
     def holdings(self) -> pd.DataFrame:
         """What was held at the start of each period, before trading."""
-        record = self.record
-        held = np.zeros_like(record.weights)
-        # Wealth grew by the recorded amount from before the fees, and weights are shares of what they left.
-        growth = np.exp(record.log_growth[:-1]) / (1 - record.fees[:-1])
-        np.divide(
-            record.weights[:-1] * self.relatives[:-1],
-            growth[:, None],
-            out=held[1:],
-            where=growth[:, None] > 0,
-        )
-        for each in record.delistings:
-            held[each.period + 1 : each.period + 2, record.assets.index(each.asset)] = 0.0
-        return pd.DataFrame(held, self.periods, list(record.assets))
+        return self._by_asset(positions.holdings(self.record, self.relatives))
 
     @cached_property
     def trades(self) -> pd.DataFrame:
         """The value bought (positive) or sold at the start of each period, as a share of wealth."""
-        trades = self.record.weights * (1 - self.record.fees[:, None]) - self.holdings.to_numpy()
-        return pd.DataFrame(
-            np.where(np.abs(trades) > 1e-13, trades, 0.0), self.periods, list(self.record.assets)
-        )
+        return self._by_asset(positions.trades(self.record, self.holdings.to_numpy()))
 
     @cached_property
     def delistings(self) -> pd.DataFrame:
         """The assets that left the market, the share of wealth sold in each, and whether it traded again."""
-        moves, rows = self.market.moves[self.warmup + 1 :], []
-        for each in self.record.delistings:
-            later = moves[each.period + 1 :, self.market.assets.index(each.asset)]
-            reason = "price of zero" if each.worthless else "no price"
-            rows.append((self.periods[each.period], each.asset, reason, each.weight, bool((later > 0).any())))
-        return pd.DataFrame(rows, columns=["period", "asset", "reason", "weight_sold", "traded_again"])
+        return positions.delistings(self.record, self.market.moves[self.warmup + 1 :], self.periods)
 
     @cached_property
     def beliefs(self) -> dict[str, pd.DataFrame]:
         """What the strategy believed when it chose each period's weights, from a second run that keeps it."""
-        strategy = self.trader.strategy
-        rows: dict[str, list[Any]] = defaultdict(list)
-        if not strategy.beliefs(self.trader.state):
-            return {}
-        column_of = {asset: column for column, asset in enumerate(self.record.assets)}
-        by_asset = set()
-
-        def keep(trader: Trader) -> None:
-            columns = [column_of[asset] for asset in trader.assets]
-            for name, belief in strategy.beliefs(trader.state).items():
-                if isinstance(belief, Mapping):
-                    rows[name].append(dict(belief))
-                else:
-                    by_asset.add(name)
-                    rows[name].append(np.full(len(column_of), np.nan))
-                    rows[name][-1][columns] = belief
-
-        Trader.open(strategy, self.rules, self.market, self.warmup).advance(self.market, keep)
-        return {
-            name: pd.DataFrame(
-                table[self.warmup :], self.periods, list(column_of) if name in by_asset else None
-            )
-            for name, table in rows.items()
-        }
+        return replay_beliefs(self)
 
     def benchmark(self, spec: str) -> "Result":
         """The run of `spec` under the same rules, made once for all the results that share `benchmarks`."""
@@ -209,6 +172,9 @@ class Result(Plottable):
     def summary(self) -> pd.Series:
         """The headline figures."""
         return pd.Series(dict(self.figures), name=self.strategy.label)
+
+    def _by_asset(self, table: Floats) -> pd.DataFrame:
+        return pd.DataFrame(table, self.periods, list(self.record.assets))
 
 
 def _filled(moves: Floats) -> Floats:

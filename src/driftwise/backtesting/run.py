@@ -69,6 +69,9 @@ def _label(bound: Any, periods: pd.Index) -> Any:
             return int(text)
         raise InputError(f"The data has no dates, so start and end are period numbers from 1; got {text!r}.")
     if re.match(r"\d{4}($|-)", text):
+        year = min(max(int(text[:4]), pd.Timestamp.min.year + 1), pd.Timestamp.max.year - 1)
+        if year != int(text[:4]):  # such as 9999-12-31 for "no end", which pandas cannot slice by
+            return str(year)
         parsed = pd.to_datetime(text, format="ISO8601", errors="coerce")
         if not pd.isna(parsed) and parsed.tzinfo is None:
             return text

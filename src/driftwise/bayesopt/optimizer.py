@@ -1,6 +1,5 @@
 """ABO as an ask-and-tell optimiser for any objective."""
 
-import math
 from dataclasses import KW_ONLY, dataclass
 from typing import NamedTuple
 
@@ -111,10 +110,17 @@ class Optimizer:
         now, units = self._time(time), self._units(point)
         if len(units) != 1 or not np.allclose(self.domain.nearest(units), units, rtol=0, atol=1e-6):
             raise InputError(f"tell takes one point of the domain; got {point!r}.")
-        if not math.isfinite(value):
-            raise InputError(f"The objective's value must be finite; got {value} at time {now}.")
+        number = np.asarray(value)  # an objective of one coordinate gives an array of one entry
+        if not (number.size == 1 and number.dtype.kind in "biuf" and np.isfinite(number)):
+            raise InputError(
+                f"The objective's value must be finite, and one number; got {value!r} at time {now}."
+            )
         memory = self.memory
-        for history, newest in ((memory.units, units[0]), (memory.times, now), (memory.values, value)):
+        for history, newest in (
+            (memory.units, units[0]),
+            (memory.times, now),
+            (memory.values, number.item()),
+        ):
             history[:-1] = history[1:]
             history[-1] = newest
         memory.told[0] += 1
