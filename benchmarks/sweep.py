@@ -21,16 +21,18 @@ PEER_WINDOWS, PEER_EPSILONS = (
 SETTLED = 400  # the two start differently, so they are compared over this many last periods
 
 
-def timed(market, grid, **options):
+def timed(market, grid, judged=False, **options):
     with TemporaryDirectory() as store:
         began = perf_counter()
         table = dw.sweep("olmar", market, grid, store=store, **options)
+        if judged:
+            assert table.verdict
         return perf_counter() - began, table
 
 
 def beside_the_peer():
     prices, grid = dw.load("djia").prices, {"window": WINDOWS, "epsilon": EPSILONS}
-    timed(prices, {"window": 5})
+    timed(prices, {"window": "4:5"}, judged=True)
     seconds = min(timed(prices, grid)[0] for _ in range(3)) / (len(WINDOWS) * len(EPSILONS))
 
     began = perf_counter()
@@ -49,10 +51,12 @@ def beside_the_peer():
 
 
 def two_cores():
-    print("| long sweep | runs | one core, s | two cores, s | ratio |\n|---|--:|--:|--:|--:|")
+    print(
+        "| long sweep, with its verdict | runs | one core, s | two cores, s | ratio |\n|---|--:|--:|--:|--:|"
+    )
     for market, epsilons in {"djia": "2:800", "nyse-n": "2:75"}.items():
         grid = {"window": "2:101", "epsilon": epsilons}
-        (one, first), (two, second) = (timed(market, grid, jobs=jobs) for jobs in (1, 2))
+        (one, first), (two, second) = (timed(market, grid, judged=True, jobs=jobs) for jobs in (1, 2))
         pd.testing.assert_frame_equal(first, second, check_exact=True)
         print(f"| OLMAR on {market} | {len(first):,} | {one:.1f} | {two:.1f} | {one / two:.2f} |", flush=True)
 

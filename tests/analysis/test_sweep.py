@@ -169,6 +169,24 @@ def test_odd_markets_get_a_verdict(specs, prices, words):
     assert not table.winners["significant"].any()
 
 
+def test_the_verdict_follows_from_the_figures():
+    table = sweep("olmar", "djia", {"window": "2:30"}, fees=[3 * 0.0001, 0.01])
+    cheap, dear = table.verdict.split("\n\n")
+    assert cheap.startswith("On djia, fee 3 bps: ")
+    assert f"That lead could be luck (p = {table.winners['walk_forward_p'][0]:.2f})." in cheap
+    assert "overfitting" in cheap
+    assert not any(word in dear for word in ("luck", "overfitting", "seeds"))  # every setting lost
+    assert "mean over the seeds" in sweep("up:samples=3", market(), seeds=2).verdict
+
+
+def test_the_command_marks_hindsight_and_shows_each_fee(cli, tmp_path):
+    arguments = ("-s", "best", "-s", "olmar", "--grid", "window=2:30", "--fees", "0,0.01", "--no-store")
+    outcome = cli("sweep", "djia", *arguments, "--out", tmp_path / "runs.csv")
+    assert ["100", "bps", "best", "(hindsight)"] in [line.split()[:4] for line in outcome.out.splitlines()]
+    rows = pd.read_csv(tmp_path / "runs.csv")
+    assert rows["strategy"][rows["hindsight"]].tolist() == ["best", "best"]
+
+
 def test_the_command_writes_a_row_a_run(cli, tmp_path):
     arguments = ("sweep", "djia", "-s", "olmar", "--grid", "window=2:6", "--grid", "epsilon=5,10")
     first = cli(*arguments, "--fee", "0.001", "--out", tmp_path / "runs.csv", "--store", tmp_path)
@@ -187,7 +205,7 @@ def test_the_command_writes_a_row_a_run(cli, tmp_path):
         (["-s", "olmar", "--grid", "window"], "window=2:30"),
         (["-s", "olmar", "--grid", "window=2", "--grid", "window=3"], "each name once"),
         (["-s", "olmar", "--out", "missing/runs.csv"], "no folder"),
-        (["-s", "olmar", "--out", "prices.csv"], "overwrite the data"),
+        (["-s", "olmar", "--out", "prices.csv"], "already read"),
         (["-s", "crp:weights=Z:1"], "No run finished"),
     ],
 )

@@ -57,6 +57,22 @@ def test_two_cores_give_what_one_does(on_one_core, tmp_path, monkeypatch, caplog
     assert_identical(ours.astype(on_one_core.dtypes), on_one_core)
 
 
+def test_judging_on_two_threads_gives_what_one_does(on_one_core):
+    table = dw.sweep("olmar", ["djia", "msci"], GRID, jobs=2, **OPTIONS)
+    assert_identical(table.winners, on_one_core.winners)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs signals")
+def test_a_helper_that_is_still_starting_does_not_hear_ctrl_c():
+    script = (
+        "import loky, os, signal; from driftwise.analysis.sweeping import helper; helper.shield();"
+        "pool = loky.ProcessPoolExecutor(1); answer = pool.submit(abs, -1);"
+        "os.kill(*pool._processes, signal.SIGINT); print(answer.result()); pool.shutdown()"
+    )
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=60)
+    assert (done.stdout, done.stderr) == ("1\n", "")
+
+
 def test_the_sweep_outlives_a_helper(tmp_path, monkeypatch, caplog):
     monkeypatch.setattr(local, "SECONDS_ALONE", 0)
     table = dw.sweep(witness(tmp_path, fatal=True), "djia", {"window": "1:6"}, jobs=2, store=False)

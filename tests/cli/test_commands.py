@@ -48,7 +48,7 @@ def test_options_reach_the_engine(cli):
 
 def test_the_table_shows_turnover_the_break_even_fee_and_names_as_typed(cli, prices):
     run = cli("backtest", prices, "-s", "crp")
-    assert all(text in run.out for text in ("1.5", "turnover", "break-even fee", "[bold]A 50.0%"))
+    assert all(text in run.out for text in ("1.5", "turnover", "break-even fee", "50.0% in [bold]A"))
     assert "2 assets" in run.err
 
 
@@ -62,6 +62,35 @@ def test_tables_are_saved(cli, prices, tmp_path):
 def test_the_input_is_never_overwritten(cli, prices):
     assert cli("backtest", prices, "-s", "crp", "--save-weights", prices).status == 2
     assert prices.read_text() == PRICES
+
+
+@pytest.mark.parametrize("command", ["backtest -s crp --save-weights", "sweep -s crp --no-store --out"])
+@pytest.mark.parametrize(
+    ("data", "output"),
+    [
+        ("~/data/A.csv", "data/A.csv"),
+        ("data", "data/A.csv"),
+        ("data", "data/new.csv"),
+        ("links", "data/A.csv"),
+    ],
+)
+def test_no_table_is_written_among_the_prices(cli, tmp_path, monkeypatch, command, data, output):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    for folder in ("data", "links"):
+        (tmp_path / folder).mkdir()
+    (tmp_path / "data/A.csv").write_text(PRICES)
+    (tmp_path / "links/A.csv").symlink_to(tmp_path / "data/A.csv")
+    assert cli(*command.split(), output, data).status == 2
+    assert [path.read_text() for path in (tmp_path / "data").iterdir()] == [PRICES]
+    assert cli(*command.split(), "elsewhere.csv", data).status == 0
+
+
+def test_small_words(cli):
+    assert "1 period, 30 assets" in cli("backtest", "djia", "-s", "crp", "--end", 1).out
+    shown = cli("backtest", "djia", "-s", "best").out
+    assert "Hold next: 100.0% in asset " in shown
+    assert ["break-even", "fee", "never"] in [line.split() for line in shown.splitlines()]
 
 
 def test_hindsight_is_marked(cli):

@@ -3,7 +3,6 @@
 import html
 import re
 import shlex
-import sys
 import time
 from pathlib import Path
 
@@ -39,12 +38,11 @@ def rerun(path, data=None):
     ],
     ids=lambda command: command[0],
 )
-def test_each_command_writes_a_report_that_quotes_it(cli, prices, tmp_path, monkeypatch, command):
+def test_each_command_writes_a_report_that_quotes_it(cli, prices, tmp_path, command):
     data, report, table = tmp_path / "Ann's $prices; 1.csv", tmp_path / "my report.html", prices(150)
     table.iloc[100:] *= 1.2
     table.to_csv(data)
     arguments = [command[0], str(data), *command[1:], "--report", str(report), "--json"]
-    monkeypatch.setattr(sys, "argv", ["/somewhere/driftwise", *arguments])
     assert cli(*arguments).json()
     assert shlex.split(code(report)[0]) == ["driftwise", *arguments]
     assert data_hash(dw.load(data)) in body(report)

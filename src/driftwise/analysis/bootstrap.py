@@ -1,10 +1,12 @@
 """The circular block bootstrap, studentised, and Hansen's test of superior predictive ability on top of it."""
 
 import math
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
+from driftwise.analysis.threads import in_threads
 from driftwise.arrays import Floats, Ints
 from driftwise.backtesting.metrics import ROUNDING
 from driftwise.numerics.jit import kernel
@@ -50,7 +52,7 @@ class Bootstrap:
         error, errors = (np.sqrt(np.maximum(each, ROUNDING**2)) for each in (variance, variances))
         return Resampled(mean, error, mean + shifts, errors)
 
-    def p_values(self, leads: Floats) -> tuple[Floats, Floats]:
+    def p_values(self, leads: Floats, threads: int = 1) -> tuple[Floats, Floats]:
         """For each column, the p-value of "its mean is at most 0": alone, and allowing for all the columns.
 
         The least of the second is Hansen's consistent p-value. A column that is not finite has 1 for both.
@@ -58,15 +60,19 @@ class Bootstrap:
         usable = np.flatnonzero(np.isfinite(leads).all(axis=0))
         draws = len(self.starts)
         scores, alone = np.zeros(leads.shape[1]), np.ones(leads.shape[1])
-        highest = np.full(draws, -np.inf)
-        for first in range(0, len(usable), COLUMNS_A_CALL):
+
+        def highest_of(first: int) -> Floats:
+            """Score some columns, and return the highest of their scores in each resample."""
             columns = usable[first : first + COLUMNS_A_CALL]
             mean, error, means, errors = self.resample(leads[:, columns])
             scores[columns] = score = np.where(np.abs(mean) > ROUNDING, mean / error, 0.0)
             alone[columns] = (1 + ((means - mean) / errors >= score).sum(axis=0)) / (1 + draws)
             # Hansen's step: a clear loser keeps its negative mean, so that it cannot mask a winner.
             centre = np.where(score > -math.sqrt(2 * math.log(math.log(self.rows))), mean, 0.0)
-            highest = np.maximum(highest, ((means - centre) / errors).max(axis=1))
+            return np.asarray(((means - centre) / errors).max(axis=1))
+
+        parts = in_threads(highest_of, range(0, len(usable), COLUMNS_A_CALL), threads)
+        highest = reduce(np.maximum, parts, np.full(draws, -np.inf))
         together = (1 + draws - np.searchsorted(np.sort(highest), scores)) / (1 + draws)
         alone[np.abs(scores) == 0] = 1.0
         return alone, np.where(scores > 0, together, 1.0)

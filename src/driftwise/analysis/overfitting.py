@@ -5,11 +5,13 @@ from statistics import NormalDist
 
 import numpy as np
 
+from driftwise.analysis.threads import in_threads
 from driftwise.arrays import Floats, Ints
 from driftwise.backtesting.metrics import ROUNDING
+from driftwise.numerics.jit import kernel
 
 _NORMAL = NormalDist()
-_CELLS_A_PASS = 1_000_000
+_CELLS_A_PASS = 250_000
 
 
 @np.errstate(all="ignore")
@@ -38,7 +40,7 @@ def expected_maximum(trials: int) -> float:
     return (1 - np.euler_gamma) * near + np.euler_gamma * far
 
 
-def overfitting_probability(log_growth: Floats, parts: int = 16) -> float:
+def overfitting_probability(log_growth: Floats, parts: int = 16, threads: int = 1) -> float:
     """How often the column that grows most in half of the `parts` is below the median in the other half.
 
     Combinatorially symmetric cross-validation (Bailey, Borwein, López de Prado and Zhu, 2017), over every
@@ -49,17 +51,33 @@ def overfitting_probability(log_growth: Floats, parts: int = 16) -> float:
         return math.nan
     # Ruin stays the worst outcome without making NaN of 0 × ∞. Rounding lets equal columns tie.
     sums = np.add.reduceat(log_growth, edges(rows, parts)[:-1]).clip(-1e4, 1e4)
-    sums = np.round(sums * 2.0**32)
-    choices = np.arange(2**parts)
+    sums = np.ascontiguousarray(np.round(sums * 2.0**32))
+    choices = np.arange(2 ** (parts - 1))  # those without the last part; the rest are their complements
     halves = ((choices[np.bitwise_count(choices) == parts // 2, None] >> np.arange(parts)) & 1).astype(float)
-    whole, failures, step = sums.sum(axis=0), 0.0, 1 + _CELLS_A_PASS // trials
-    for first in range(0, len(halves), step):
-        inside = halves[first : first + step] @ sums
-        outside = whole - inside
-        winner = np.take_along_axis(outside, inside.argmax(axis=1)[:, None], axis=1)
-        net_above = np.count_nonzero(outside > winner, axis=1) - np.count_nonzero(outside < winner, axis=1)
-        failures += (np.sign(net_above) + 1).sum() / 2
-    return float(failures / len(halves))
+    whole, step = sums.sum(axis=0), 8 + _CELLS_A_PASS // trials
+
+    def failures(first: int) -> float:
+        one = halves[first : first + step] @ sums
+        other = whole - one
+        return _failures(one, other) + _failures(other, one)
+
+    return sum(in_threads(failures, range(0, len(halves), step), threads)) / (2 * len(halves))
+
+
+@kernel
+def _failures(inside: Floats, outside: Floats) -> float:
+    """In how many rows the column that is highest `inside` is below the median `outside`."""
+    failures = 0.0
+    for row in range(len(inside)):
+        before, after = inside[row], outside[row]
+        highest, winner, net_above = -np.inf, 0.0, 0
+        for column in range(len(before)):
+            if before[column] > highest:
+                highest, winner = before[column], after[column]
+        for column in range(len(after)):
+            net_above += int(after[column] > winner) - int(after[column] < winner)
+        failures += 1.0 if net_above > 0 else 0.5 if net_above == 0 else 0.0
+    return failures
 
 
 def edges(rows: int, parts: int) -> Ints:

@@ -1,19 +1,20 @@
 """The plain-words sentences of which verdicts are made."""
 
 import math
+from typing import Any
 
 from driftwise.analysis.bootstrap import FEWEST_PERIODS
 
 
-def on_luck(p_value: float, significance: float, tried: int, what: str) -> str:
+def on_luck(p_value: float, significance: float, tried: int, what: str, lead: str = "The lead") -> str:
     """Whether a lead could be luck, when it is the best of `tried` strategies or settings (`what`)."""
     if math.isnan(p_value):
-        return f"Whether the lead is luck cannot be tested on fewer than {FEWEST_PERIODS} periods."
+        return f"Whether {lead.lower()} is luck cannot be tested on fewer than {FEWEST_PERIODS} periods."
     allowance = f", allowing for the {tried:,} {what} tried" if tried > 1 else ""
     p = "p < 0.001" if p_value < 0.001 else f"p = {p_value:.{3 if p_value < 0.1 else 2}f}"
     if p_value <= significance:
-        return f"The lead is unlikely to be luck ({p}{allowance})."
-    return f"The lead could be luck ({p}{allowance})."
+        return f"{lead} is unlikely to be luck ({p}{allowance})."
+    return f"{lead} could be luck ({p}{allowance})."
 
 
 def on_fee(break_even: float, ahead: bool) -> str:
@@ -41,6 +42,19 @@ def wealth_pair(ours: float, theirs: float) -> tuple[str, str]:
         for wealth in (ours, theirs)
     )
     return first, second
+
+
+def place(conditions: dict[str, Any]) -> str:
+    """Conditions in words, as "djia, fee 10 bps"."""
+    return ", ".join(
+        f"{key} " * (key != "dataset") + condition_text(key, value) for key, value in conditions.items()
+    )
+
+
+def condition_text(key: str, value: Any) -> str:
+    if key == "fee":
+        return f"{value * 1e4:g} bps"
+    return f"{value:g}" if isinstance(value, float) else str(value)
 
 
 def paragraph(*sentences: str) -> str:

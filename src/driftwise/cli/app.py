@@ -11,10 +11,18 @@ from driftwise import progress
 from driftwise.cli import commands
 from driftwise.cli.bars import ProgressBars
 from driftwise.cli.discovery import add_commands
+from driftwise.cli.reports import typed_arguments
 from driftwise.errors import DriftwiseError
 
 BAD_INPUT = 2
 INTERRUPTED = 130
+
+
+class _Messages(logging.Handler):
+    """Looks up standard error each time: a progress bar replaces it, to keep messages above itself."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(record.getMessage(), file=sys.stderr)
 
 
 def build_app() -> App:
@@ -33,15 +41,15 @@ def run() -> None:
     """The program's entry point."""
     # Searching the freshly imported libraries for garbage, as they load and at exit, costs more than most commands.
     gc.set_threshold(200_000)
-    status = main()
+    status = main(sys.argv[1:])
     gc.freeze()
     sys.exit(status)
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
+def main(arguments: Sequence[str]) -> int:
     """Run one command, and return its exit status."""
-    logger = logging.getLogger("driftwise")
-    handler = logging.StreamHandler(sys.stderr)
+    typed_arguments.set(arguments)
+    logger, handler = logging.getLogger("driftwise"), _Messages()
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
     try:

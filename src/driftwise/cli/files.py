@@ -7,13 +7,30 @@ from driftwise.errors import InputError
 
 
 def check_outputs(inputs: Iterable[str | Path | None], outputs: Iterable[Path | None]) -> None:
-    """Refuse, before any work, an output that is also an input or another output, or that has no folder."""
-    taken = {Path(path).resolve() for path in inputs if path}
-    for path in filter(None, outputs):
-        if path.resolve() in taken:
+    """Refuse, before any work, an output that is or would become an input, is another output, or has no folder."""
+    taken = [Path(path).expanduser() for path in inputs if path]
+    folders = [path for path in taken if path.is_dir()]
+    taken += [file for folder in folders for file in folder.iterdir() if not _is_page(file)]
+    for path in (each.expanduser() for each in outputs if each):
+        if any(_same(path, other) for other in taken):
             raise InputError(
                 f"{path} is already read or written by this command. Choose another file to write to."
             )
+        if not _is_page(path) and any(_same(path.parent, folder) for folder in folders):
+            raise InputError(
+                f"{path} is in the folder of prices, and would be read as prices next time. Write it elsewhere."
+            )
         if path.is_dir() or not path.resolve().parent.is_dir():
             raise InputError(f"Cannot write {path}: name a file in a folder that exists.")
-        taken.add(path.resolve())
+        taken.append(path)
+
+
+def _is_page(path: Path) -> bool:
+    return path.suffix.lower() in (".html", ".htm")
+
+
+def _same(first: Path, second: Path) -> bool:
+    """Only the file system knows whether letter case matters."""
+    if first.exists() and second.exists():
+        return first.samefile(second)
+    return first.resolve() == second.resolve()

@@ -3,6 +3,8 @@
 import json
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import zip_longest
+from textwrap import fill
 from typing import Any
 
 
@@ -27,16 +29,20 @@ def print_table(
     from rich.table import Column, Table
     from rich.text import Text
 
+    console = Console()
+    cells = [[f"{cell:.4g}" if isinstance(cell, float) else str(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip_longest(headers, *cells, fillvalue="")]
+    if not console.is_terminal:
+        console.width = 200  # a pipe has no edge to wrap at
+    if sum(widths) + 2 * len(widths) > console.width:  # break the figures' headers before any name
+        headers = [*headers[:text], *(fill(header, 8, break_long_words=False) for header in headers[text:])]
     columns = [
         Column(Text(header), justify="left" if position < text else "right", overflow="fold")
         for position, header in enumerate(headers)
     ]
     table = Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-    for row in rows:
-        table.add_row(*(Text(f"{cell:.4g}" if isinstance(cell, float) else str(cell)) for cell in row))
-    console = Console()
-    if not console.is_terminal:
-        console.width = 200  # a pipe has no edge to wrap at
+    for row in cells:
+        table.add_row(*map(Text, row))
     if title:
         console.print(Text(title, style="bold"))
     console.print(table)

@@ -5,7 +5,8 @@ import os
 import shlex
 import subprocess
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextvars import ContextVar
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,6 +15,8 @@ from driftwise.cli.files import check_outputs
 
 if TYPE_CHECKING:
     from driftwise.report.page.write import Subject
+
+typed_arguments: ContextVar[Sequence[str]] = ContextVar("typed_arguments")
 
 
 def check_report(path: Path | None, others: Iterable[str | Path | None]) -> None:
@@ -27,13 +30,6 @@ def check_report(path: Path | None, others: Iterable[str | Path | None]) -> None
 def save_report(subject: "Subject", path: Path | None) -> None:
     if path:
         sys.stdout.flush()  # the results can be read while the report is made
-        dw.write_report(subject, path, command=_command())
+        quote = subprocess.list2cmdline if os.name == "nt" else shlex.join
+        dw.write_report(subject, path, command=quote(["driftwise", *typed_arguments.get()]))
         logging.getLogger("driftwise").info("Wrote %s.", path)
-
-
-def _command() -> str | None:
-    """The command as this system's shell reads it. None if another program called `main`."""
-    words = ["driftwise", *sys.argv[1:]]
-    if not any(word.partition("=")[0] == "--report" for word in words):
-        return None
-    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)

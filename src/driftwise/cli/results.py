@@ -3,6 +3,8 @@
 import logging
 from typing import TYPE_CHECKING, Any
 
+from driftwise.report.formats import sizes_and_rules
+
 if TYPE_CHECKING:
     from driftwise.backtesting.result import Result
 
@@ -25,10 +27,7 @@ def describe(result: "Result") -> dict[str, Any]:
 
 
 def setting(result: "Result") -> str:
-    rules = result.rules
-    fee = "fees by asset" if rules.named_fees else f"fee {rules.fee * 1e4:g} bps"
-    sizes = f"{len(result.periods):,} periods, {len(result.record.assets):,} assets"
-    return f"{result.market.name}: {sizes}, {fee}, lag {rules.lag}"
+    return f"{result.market.name}: {', '.join(sizes_and_rules(result))}"
 
 
 def warn_of_delistings(result: "Result") -> None:

@@ -2,6 +2,10 @@
 
 import math
 from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from driftwise.backtesting.result import Result
 
 
 def amount(value: float) -> str:
@@ -23,7 +27,31 @@ def p_value(p: float) -> str:
 def basis_points(fee: float) -> str:
     if fee == 0:
         return "no lead"
-    return "none" if math.isinf(fee) else f"{fee * 1e4:,.1f} bps"
+    return "never" if math.isinf(fee) else f"{fee * 1e4:,.1f} bps"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def sizes_and_rules(result: "Result") -> list[str]:
+    rules = result.rules
+    return [
+        counted(len(result.periods), "period"),
+        counted(len(result.record.assets), "asset"),
+        "fees by asset" if rules.named_fees else f"fee {rules.fee * 1e4:g} bps",
+        f"lag {rules.lag}",
+    ]
+
+
+def next_holdings(result: "Result", most: int) -> str:
+    """The largest of the next weights, as "60.0% in AMD, 40.0% in asset 21"."""
+    held = result.next_weights[result.next_weights >= 0.0005].sort_values(ascending=False, kind="stable")
+    largest = ", ".join(
+        f"{weight:.1%} in {'asset ' * str(asset).isdecimal()}{asset}"
+        for asset, weight in held.head(most).items()
+    )
+    return (largest or "nothing") + f" and {len(held) - most:,} more" * (len(held) > most)
 
 
 METRIC_FORMATS: dict[str, tuple[str, Callable[[float], str]]] = {

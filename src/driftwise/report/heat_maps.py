@@ -7,10 +7,11 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from driftwise.analysis.sweeping.table import Sweep
+from driftwise.analysis.wording import place
 from driftwise.errors import InputError, unknown_choice
 from driftwise.report import charts
 from driftwise.report.formats import amount
-from driftwise.report.sweep_rows import place, runs_of, winner_of
+from driftwise.report.sweep_rows import runs_of, winner_of
 
 _MOST_VALUES, _MOST_LABELLED = 80, 16
 

@@ -8,16 +8,7 @@ from driftwise.analysis.sweeping.table import Sweep
 from driftwise.backtesting.result import Result
 from driftwise.errors import InputError, unknown_choice
 
-
-def place(conditions: dict[str, Any]) -> str:
-    """Conditions in words, as "djia, fee 10 bps"."""
-    return ", ".join(
-        f"{key} " * (key != "dataset") + condition_text(key, value) for key, value in conditions.items()
-    )
-
-
-def condition_text(key: str, value: Any) -> str:
-    return f"{value * 1e4:g} bps" if key == "fee" else str(value)
+_RICHEST = 10
 
 
 def winner_of(sweep: Sweep, where: dict[str, Any]) -> tuple["pd.Series[Any]", dict[str, Any]]:
@@ -38,11 +29,18 @@ def winner_of(sweep: Sweep, where: dict[str, Any]) -> tuple["pd.Series[Any]", di
 def marked_runs(sweep: Sweep) -> pd.DataFrame:
     """The runs that finished, with the hindsight benchmarks marked in `strategy` and `spec`."""
     runs = pd.DataFrame(sweep)[sweep["error"] == ""].copy()
-    names = {each.name for each in sweep._plan.settings if each.strategy and each.strategy.hindsight}
-    runs["hindsight"] = runs["strategy"].isin(names)
     for column in ("strategy", "spec"):
         runs[column] = runs[column].mask(runs["hindsight"], runs[column] + " (hindsight)")
     return runs
+
+
+def richest_runs(sweep: Sweep) -> pd.DataFrame:
+    """About ten runs, shared among the combinations of conditions, and at least one for each."""
+    ranked = marked_runs(sweep).sort_values("wealth", ascending=False, kind="stable")
+    groups = ranked.groupby(sweep.conditions)
+    return groups.head(max(1, _RICHEST // max(1, groups.ngroups))).sort_values(
+        sweep.conditions, kind="stable"
+    )
 
 
 def runs_of(sweep: Sweep, where: dict[str, Any], hindsight: bool = True) -> pd.DataFrame:
@@ -56,7 +54,7 @@ def matching(table: pd.DataFrame, where: dict[str, Any]) -> pd.DataFrame:
 
 def best_run(sweep: Sweep, **where: Any) -> dict[str, Result]:
     """The richest run, made again and labelled as the hindsight that it is, and buy-and-hold."""
-    plan = sweep._plan
+    plan = sweep.plan
     row: Any = runs_of(sweep, winner_of(sweep, where)[1], hindsight=False)["wealth"].idxmax()
     scenario, setting = divmod(int(row), len(plan.settings))
     (dataset, rules), strategy = plan.scenarios[scenario], plan.settings[setting].strategy

@@ -6,11 +6,12 @@ import numpy as np
 import plotly.graph_objects as go
 
 from driftwise.analysis.sweeping.table import Sweep
+from driftwise.analysis.wording import place
 from driftwise.data.dates import date_text
 from driftwise.errors import InputError
 from driftwise.report import charts, paths
 from driftwise.report.heat_maps import heat_map
-from driftwise.report.sweep_rows import best_run, matching, place, runs_of, winner_of
+from driftwise.report.sweep_rows import best_run, matching, runs_of, winner_of
 
 _MOST_RANKS = 1000
 _OURS, _THEIRS = {"color": charts.BLUE, "width": 2}, {"color": charts.INK, "width": 2}

@@ -1,8 +1,8 @@
 """Running on a Dask cluster."""
 
 import logging
-from collections.abc import Mapping
-from contextlib import ExitStack
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from queue import Empty, SimpleQueue
 from typing import Any
 from uuid import uuid4
@@ -34,6 +34,7 @@ def run_on_cluster(datasets: Mapping[str, Dataset], backlog: Backlog, scheduler:
     with ExitStack() as stack:
         client = scheduler
         if not isinstance(scheduler, distributed.Client):
+            stack.enter_context(_without_tracebacks())
             client = stack.enter_context(_connect(scheduler))
         name = f"driftwise-{uuid4().hex}"
         stack.callback(_forget, client, name)
@@ -49,7 +50,24 @@ def run_on_cluster(datasets: Mapping[str, Dataset], backlog: Backlog, scheduler:
             distributed.client.FutureCancelledError,
             distributed.client.ClosedClientError,
         ) as error:
-            raise DriftwiseError(f"The scheduler was lost ({error}). Sweep again to resume.") from error
+            raise DriftwiseError(
+                "The connection to the scheduler was lost. Sweep again to resume."
+            ) from error
+
+
+@contextmanager
+def _without_tracebacks() -> Iterator[None]:
+    """Dask logs one when we close a client that is trying to reconnect. Our own error says all there is."""
+
+    def is_plain(record: logging.LogRecord) -> bool:
+        return not record.exc_info
+
+    logger = logging.getLogger("distributed.client")
+    logger.addFilter(is_plain)
+    try:
+        yield
+    finally:
+        logger.removeFilter(is_plain)
 
 
 def _connect(scheduler: Any) -> Any:

@@ -5,6 +5,14 @@ import os
 import signal
 import threading
 import time
+from multiprocessing import resource_tracker
+
+
+def shield() -> None:
+    """Keep Ctrl-C from the processes that this thread starts, even before they reach `start`."""
+    if os.name == "posix":
+        resource_tracker.ensure_running()  # now, since starting it lifts the block
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
 
 
 def start() -> None:

@@ -1,7 +1,7 @@
 """Running on this machine's cores.
 
 Python's share of a short backtest holds the GIL, so the other cores get processes. These take a second to start:
-this process begins alone, and calls for them only once the sweep has proved long.
+this process begins alone, and calls for them only once the sweep is known to be long.
 """
 
 import logging
@@ -16,12 +16,12 @@ from driftwise.analysis.sweeping import helper
 from driftwise.analysis.sweeping.batches import Backlog, Dataset, Done, Run, run_batch
 
 SECONDS_ALONE = 0.5
+SURELY_LONG = 5000  # runs
 _POLL = 0.01
 _helpers_datasets: dict[str, Dataset] = {}  # filled only in a helper process
 
 
-def run_locally(datasets: Mapping[str, Dataset], backlog: Backlog, jobs: int | None) -> None:
-    jobs = jobs or loky.cpu_count()  # heeds affinity and a container's quota
+def run_locally(datasets: Mapping[str, Dataset], backlog: Backlog, jobs: int) -> None:
     helpers, over = min(jobs, len(backlog)) - 1, threading.Event()
     with ThreadPoolExecutor(max(helpers, 1)) as threads:
         try:
@@ -38,8 +38,9 @@ def run_locally(datasets: Mapping[str, Dataset], backlog: Backlog, jobs: int | N
 
 def _feed(datasets: Mapping[str, Dataset], backlog: Backlog, jobs: int, over: threading.Event) -> None:
     """Keep one helper process busy. If it dies or cannot be sent a run, the others take over."""
-    if over.wait(SECONDS_ALONE) or not backlog:
+    if over.wait(SECONDS_ALONE * (len(backlog) < SURELY_LONG)) or not backlog:
         return
+    helper.shield()
     process = loky.ProcessPoolExecutor(1, timeout=10, initializer=helper.start)
     batch: list[Run] = []  # the first is empty, so that no run waits for the helper's imports
     try:

@@ -40,10 +40,17 @@ class Plan:
     settings: list[Setting]
     swept_parameters: list[str]
     swept_rules: list[str]
+    folds: int
 
 
 def plan_sweep(
-    strategies: Any, markets: Any, grid: Mapping[str, Any], seeds: Any, fees: Any, options: dict[str, Any]
+    strategies: Any,
+    markets: Any,
+    grid: Mapping[str, Any],
+    seeds: Any,
+    fees: Any,
+    folds: int,
+    options: dict[str, Any],
 ) -> Plan:
     given = [strategies] if isinstance(strategies, str | Strategy) else strategies
     templates = [as_strategy(each) for each in given]
@@ -87,7 +94,7 @@ def plan_sweep(
     if all(setting.error for setting in settings.values()):
         raise InputError(next(iter(settings.values())).error)
     swept = [key for key in by_strategy if key in parameters]
-    return Plan(datasets, scenarios, list(settings.values()), swept, list(rule_grid))
+    return Plan(datasets, scenarios, list(settings.values()), swept, list(rule_grid), folds)
 
 
 def _seed_values(seeds: Any) -> Any:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from typing import Any
 
+import loky
 import numpy as np
 
 from driftwise import progress
@@ -60,9 +61,9 @@ def sweep(
         Those of `backtest`.
     """
     folds = Parameter(5, low=1, high=100, kind=int).checked(folds, "folds")
-    if jobs is not None:
-        jobs = Parameter(1, low=1, high=1024, kind=int).checked(jobs, "jobs")
-    plan = plan_sweep(strategies, markets, {} if grid is None else grid, seeds, fees, options)
+    cores = loky.cpu_count()  # heeds affinity and a container's quota
+    jobs = cores if jobs is None else Parameter(1, low=1, high=1024, kind=int).checked(jobs, "jobs")
+    plan = plan_sweep(strategies, markets, {} if grid is None else grid, seeds, fees, folds, options)
     with closing(Store(store, plan.datasets)) as kept:
         sheet = _Sheet(plan, kept)
         runs = sheet.resume()
@@ -87,7 +88,7 @@ def sweep(
             len(sheet.errors),
             failed[0],
         )
-    return Sweep.of(plan, sheet.figures, sheet.errors, sheet.resumed, folds)
+    return Sweep.of(plan, sheet.figures, sheet.errors, sheet.resumed, jobs)
 
 
 class _Sheet:
@@ -96,7 +97,9 @@ class _Sheet:
     def __init__(self, plan: Plan, store: Store) -> None:
         self.plan, self.store, self.resumed = plan, store, 0
         self.errors = [setting.error for setting in plan.settings] * len(plan.scenarios)
-        self.figures = np.full((len(self.errors), WIDTH), np.nan)
+        self.figures = np.zeros(
+            (len(self.errors), WIDTH)
+        )  # unlike a fill, costs nothing before the cores start
         self.specs = [setting.spec if is_built_in(setting.strategy) else "" for setting in plan.settings]
 
     def resume(self) -> list[Run]:
@@ -109,7 +112,9 @@ class _Sheet:
                 if outcome is not None:
                     self.figures[row, : len(outcome)] = outcome
                     self.resumed += 1
-                elif setting.strategy is not None:
+                elif setting.strategy is None:
+                    self.figures[row] = np.nan
+                else:
                     runs.append(Run(row, scenario, setting.strategy))
         return runs
 
@@ -118,7 +123,7 @@ class _Sheet:
         finished = []
         for run, outcome in zip(batch, outcomes, strict=True):
             if isinstance(outcome, str):
-                self.errors[run.row] = outcome
+                self.errors[run.row], self.figures[run.row] = outcome, np.nan
             else:
                 self.figures[run.row, : len(outcome)] = outcome
                 if spec := self.specs[run.row % len(self.specs)]:

@@ -39,15 +39,17 @@ class Contest:
     periods: pd.Index
     bounds: Ints  # where each slice starts among the periods, and where the last ends
     folds: int
+    averaged: bool  # whether some setting has several seeds
+    threads: int
 
     @cached_property
     def _choices(self) -> list[tuple[slice, int]]:
         """Time is cut into `folds` + 1 parts. Each but the first goes to the setting that was richest before it."""
-        cuts, paths = edges(len(self.benchmark), self.folds + 1)[1:], self.log_growth.cumsum(axis=0)
+        cuts = edges(len(self.benchmark), self.folds + 1)[1:]
         # Under a lag, the choice is made that much earlier.
         known = np.searchsorted(self.bounds, self.bounds[cuts[:-1]] - self.rules.lag, side="right") - 1
         return [
-            (slice(start, stop), int(paths[seen - 1].argmax()))
+            (slice(start, stop), int(self.log_growth[:seen].sum(axis=0).argmax()))
             for start, stop, seen in zip(cuts[:-1], cuts[1:], known, strict=True)
             if seen > 0
         ]
@@ -89,7 +91,7 @@ class Contest:
             "break_even_fee": self.break_even_fees[best],
             "p_value": p_values[best],
             "significant": bool(p_values[best] <= SIGNIFICANCE),
-            "overfitting": overfitting_probability(self.log_growth),
+            "overfitting": overfitting_probability(self.log_growth, threads=self.threads),
         }
         if len(leads) >= FEWEST_PERIODS:
             row["deflated_sharpe"] = deflated_sharpe(leads)[best]
@@ -103,30 +105,35 @@ class Contest:
 
     @property
     def verdict(self) -> str:
-        row, (dataset, *rules) = self.winner, self.conditions.items()
-        place = f"On {dataset[1]}" + "".join(f", {key} {value}" for key, value in rules if value)
-        walked = "It is too short to walk forward."
-        if self._choices:
-            ours, theirs = wording.wealth_pair(row["walk_forward"], row["walk_forward_buy_and_hold"])
-            since = date_text(self.periods[self.bounds[self._choices[0][0].start]])
-            since = since if isinstance(self.periods, pd.DatetimeIndex) else f"period {since}"
-            walked = (
-                f"Choosing the setting from past data alone turned 1 into {ours} from {since} on, "
-                f"against {theirs} for buy-and-hold."
-            )
+        row = self.winner
         ours, theirs = wording.wealth_pair(row["wealth"], row["buy_and_hold"])
         ahead = float(self.log_growth.sum(axis=0).max()) - float(self.benchmark.sum()) > NO_LEAD
         return wording.paragraph(
-            f"{place}: {walked[0].lower()}{walked[1:]}",
+            f"On {wording.place(self.conditions)}: {self._on_walking_forward()}",
             f"In hindsight the best was {row['winner']}, at {ours} against {theirs} over the whole time.",
-            wording.on_luck(row["p_value"], SIGNIFICANCE, len(self.labels), "settings") if ahead else "",
+            wording.on_luck(row["p_value"], SIGNIFICANCE, len(self.labels), "settings", "Its lead") * ahead,
             wording.on_fee(row["break_even_fee"], ahead),
+            # Among losers, a stable ranking would read as a recommendation.
             f"The probability of overfitting is {row['overfitting']:.0%}."
-            * math.isfinite(row["overfitting"]),
+            * (ahead and math.isfinite(row["overfitting"])),
+            "Each wealth is a geometric mean over the seeds." * self.averaged,
         )
 
-    @staticmethod
-    def _p_values(leads: Floats, periods: int) -> Floats:
+    def _on_walking_forward(self) -> str:
+        if not self._choices:
+            return "it is too short to walk forward."
+        row, start = self.winner, self._choices[0][0].start
+        ours, theirs = wording.wealth_pair(row["walk_forward"], row["walk_forward_buy_and_hold"])
+        since = "period " * (not isinstance(self.periods, pd.DatetimeIndex))
+        since += date_text(self.periods[self.bounds[start]])
+        lead = float(np.concatenate(self._out_of_sample).sum()) - float(self.benchmark[start:].sum())
+        return wording.paragraph(
+            f"choosing the setting from past data alone turned 1 into {ours} from {since} on, "
+            f"against {theirs} for buy-and-hold.",
+            wording.on_luck(row["walk_forward_p"], SIGNIFICANCE, 1, "", "That lead") * (lead > NO_LEAD),
+        )
+
+    def _p_values(self, leads: Floats, periods: int) -> Floats:
         if len(leads) < FEWEST_PERIODS:
             return np.full(leads.shape[1], np.nan)
-        return Bootstrap(len(leads), block_length(periods, len(leads))).p_values(leads)[1]
+        return Bootstrap(len(leads), block_length(periods, len(leads))).p_values(leads, self.threads)[1]

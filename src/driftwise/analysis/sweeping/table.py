@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
 
-import numpy as np
 import pandas as pd
 
 from driftwise.analysis.sweeping.plan import Plan, Setting
@@ -18,7 +17,7 @@ from driftwise.plottable import Plottable
 from driftwise.strategies.bah import BAH
 
 CHOSEN_RULES = ("rebalance", "band")  # tuned like parameters; buy-and-hold does not depend on them
-_TAKEN = {"dataset", "strategy", "spec", "fee", "error", *METRICS}
+_TAKEN = {"dataset", "strategy", "spec", "fee", "hindsight", "error", *METRICS}
 
 
 class Sweep(Plottable, pd.DataFrame):  # type: ignore[misc]
@@ -30,20 +29,22 @@ class Sweep(Plottable, pd.DataFrame):  # type: ignore[misc]
         The columns that were swept as choices, and those that are circumstances, such as the fee.
     resumed
         How many runs were read from the store.
+    plan
+        The datasets, rules and strategies that the rows stand for.
     """
 
-    _metadata = ["parameters", "conditions", "resumed", "_plan", "_figures", "_errors", "_folds"]  # noqa: RUF012
+    _metadata = ["parameters", "conditions", "resumed", "plan", "_figures", "_errors", "_jobs"]  # noqa: RUF012
     parameters: list[str]
     conditions: list[str]
     resumed: int
-    _plan: Plan
+    plan: Plan
     _figures: Floats
     _errors: list[str]
-    _folds: int
+    _jobs: int
     drawn_by = "driftwise.report.sweeps:draw_sweep"
 
     @classmethod
-    def of(cls, plan: Plan, figures: Floats, errors: list[str], resumed: int, folds: int) -> Self:
+    def of(cls, plan: Plan, figures: Floats, errors: list[str], resumed: int, jobs: int) -> Self:
         settings, scenarios = plan.settings, plan.scenarios
         names = {key: f"{key}_parameter" if key in _TAKEN else key for key in plan.swept_parameters}
         rules = list(dict.fromkeys([*plan.swept_rules, "fee"]))
@@ -58,17 +59,16 @@ class Sweep(Plottable, pd.DataFrame):  # type: ignore[misc]
         for key in rules:
             values = [_shown(getattr(scenario.rules, key)) for scenario in scenarios]
             columns[key] = [value for value in values for _ in settings]
-        table = cls(columns | dict(zip(METRICS, figures.T, strict=False)) | {"error": errors})
+        columns |= dict(zip(METRICS, figures.T, strict=False))
+        columns["hindsight"] = [bool(each.strategy and each.strategy.hindsight) for each in settings] * len(
+            scenarios
+        )
+        table = cls(columns | {"error": errors})
         table.parameters = [name for name in names.values() if name != "seed"]
         table.parameters += [key for key in rules if key in CHOSEN_RULES]
         table.conditions = ["dataset", *(key for key in rules if key not in CHOSEN_RULES)]
-        table.resumed, table._plan, table._figures, table._errors, table._folds = (
-            resumed,
-            plan,
-            figures,
-            errors,
-            folds,
-        )
+        table.resumed, table.plan = resumed, plan
+        table._figures, table._errors, table._jobs = figures, errors, jobs
         return table
 
     def summary(self) -> pd.DataFrame:
@@ -76,7 +76,7 @@ class Sweep(Plottable, pd.DataFrame):  # type: ignore[misc]
 
     @property
     def markets(self) -> dict[str, Market]:
-        return {name: dataset.market for name, dataset in self._plan.datasets.items()}
+        return {name: dataset.market for name, dataset in self.plan.datasets.items()}
 
     @property
     def winners(self) -> pd.DataFrame:
@@ -98,7 +98,7 @@ class Sweep(Plottable, pd.DataFrame):  # type: ignore[misc]
 
     @cached_property
     def _contests(self) -> list[Contest]:
-        plan, labels = self._plan, [_label_without_seed(setting) for setting in self._plan.settings]
+        plan, labels = self.plan, [_label_without_seed(setting) for setting in self.plan.settings]
         chosen = [key for key in plan.swept_rules if key in CHOSEN_RULES]
         entries: dict[tuple[Any, ...], dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
         scenario_of = {}
@@ -117,21 +117,32 @@ class Sweep(Plottable, pd.DataFrame):  # type: ignore[misc]
             name, rules = scenario_of[values]
             dataset = plan.datasets[name]
             benchmark = dataset.slices(dataset.backtest(BAH(), rules))
-            means = np.array([self._figures[rows].sum(axis=0) / len(rows) for rows in rows_of.values()]).T
+            means = _means(self._figures, list(rows_of.values())).T
             contests.append(
                 Contest(
                     dict(zip(self.conditions, values, strict=True)),
                     rules,
                     list(rows_of),
-                    np.ascontiguousarray(means[len(METRICS) :][: len(benchmark)]),
+                    means[len(METRICS) :][: len(benchmark)],
                     means[METRICS.index("break_even_fee")],
                     benchmark,
                     dataset.market.periods[dataset.warmup :],
                     dataset.bounds,
-                    self._folds,
+                    plan.folds,
+                    any(len(rows) > 1 for rows in rows_of.values()),
+                    self._jobs,
                 )
             )
         return contests
+
+
+def _means(figures: Floats, groups: list[list[int]]) -> Floats:
+    """The mean of each group of rows."""
+    means = figures[[rows[0] for rows in groups]]
+    for number, rows in enumerate(groups):
+        if len(rows) > 1:
+            means[number] = figures[rows].mean(axis=0)
+    return means
 
 
 def _shown(value: Any) -> Any:

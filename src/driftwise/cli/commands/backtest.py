@@ -22,7 +22,7 @@ from driftwise.cli.options import (
 from driftwise.cli.output import print_json, print_table, print_text
 from driftwise.cli.reports import check_report, save_report
 from driftwise.cli.results import describe, setting, warn_of_delistings
-from driftwise.report.formats import metric_name, metric_text
+from driftwise.report.formats import metric_name, metric_text, next_holdings
 
 SHOWN_WEIGHTS = 10
 
@@ -61,9 +61,7 @@ def command(
     chosen = as_strategy(strategy)
     wanted = {"weights": save_weights, "trades": save_trades, "wealth_path": save_wealth}
     outputs = {table: path for table, path in wanted.items() if path}
-    for path in outputs.values():
-        check_table_path(path)
-    check_outputs([data], outputs.values())
+    check_outputs([data], map(check_table_path, outputs.values()))
     check_report(report, [data])
 
     result = dw.backtest(chosen, read_market(data, reading), start=start, end=end, **asdict(rules))
@@ -81,7 +79,4 @@ def command(
 def _print(result: "dw.Result", verdict: str) -> None:
     figures = [(metric_name(key), metric_text(key, value)) for key, value in result.figures.items()]
     print_table(["", result.strategy.label], figures, setting(result))
-    held = result.next_weights[result.next_weights >= 0.0005].sort_values(ascending=False, kind="stable")
-    largest = ", ".join(f"{asset} {weight:.1%}" for asset, weight in held.head(SHOWN_WEIGHTS).items())
-    more = f" and {len(held) - SHOWN_WEIGHTS} more" if len(held) > SHOWN_WEIGHTS else ""
-    print_text(f"Hold next: {largest or 'nothing'}{more}.\n\n{verdict}")
+    print_text(f"Hold next: {next_holdings(result, SHOWN_WEIGHTS)}.\n\n{verdict}")

@@ -7,18 +7,18 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Parameter
 
 import driftwise as dw
+from driftwise.cli.files import check_outputs
 from driftwise.cli.inputs import read_market
 from driftwise.cli.options import DEFAULT_READING, DEFAULT_RULES, End, Json, Reading, Report, Start, Trading
-from driftwise.cli.output import print_json, print_table
+from driftwise.cli.output import print_json, print_table, print_text
 from driftwise.cli.reports import check_report, save_report
-from driftwise.engine.rules import Rules
 from driftwise.errors import InputError
-from driftwise.parameters import parameters_of
+from driftwise.report.formats import counted, metric_name, metric_text
 
 if TYPE_CHECKING:
     from driftwise.analysis.sweeping.table import Sweep
 
-RUNS_SHOWN = 10
+FIGURES = ("wealth", "sharpe", "max_drawdown", "break_even_fee")
 
 
 def command(
@@ -72,8 +72,8 @@ def command(
     """
     from driftwise.data.writing import check_table_path, write_table
 
-    if out and check_table_path(out).resolve() in [Path(each).expanduser().resolve() for each in data]:
-        raise InputError(f"--out would overwrite the data, {out}. Name another file.")
+    if out:
+        check_outputs(data, [check_table_path(out)])
     check_report(report, data)
     table = dw.sweep(
         strategies,
@@ -115,12 +115,18 @@ def _read_grid(entries: list[str]) -> dict[str, str]:
 
 
 def _print(table: "Sweep") -> None:
-    best = table[table["error"] == ""].nlargest(RUNS_SHOWN, "wealth")
-    swept = [name for name in table.columns if name in parameters_of(Rules)]
-    figures = ["wealth", "sharpe", "max_drawdown", "turnover", "break_even_fee"]
-    columns = ["dataset", "spec", *swept, *figures]
-    title = f"The best {len(best)} of {len(table):,} runs, in sample"
-    print_table(
-        [name.replace("_", " ") for name in columns], best[columns].itertuples(index=False), title, text=2
-    )
-    print(table.verdict)
+    from driftwise.analysis.wording import condition_text, place
+    from driftwise.report.sweep_rows import richest_runs
+
+    best = richest_runs(table)
+    fixed = {name: table[name].iloc[0] for name in table.conditions if table[name].nunique() == 1}
+    varied = [name for name in dict.fromkeys(["dataset", *table.plan.swept_rules]) if name not in fixed]
+    rows = [
+        [*(condition_text(name, run[name]) for name in varied), run["spec"]]
+        + [metric_text(key, run[key]) for key in FIGURES]
+        for run in best.to_dict("records")
+    ]
+    title = f"The best {len(best)} of {counted(len(table), 'run')}, in sample"
+    title += f" ({place(fixed)})" * bool(fixed)
+    print_table([*varied, "run", *map(metric_name, FIGURES)], rows, title, text=len(varied) + 1)
+    print_text(table.verdict)

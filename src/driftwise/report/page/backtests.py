@@ -10,15 +10,15 @@ from driftwise.analysis.evidence import Evidence, evidence
 from driftwise.backtesting.comparison import Comparison
 from driftwise.backtesting.result import Result
 from driftwise.data.dates import date_text
-from driftwise.parameters import parameters_of
 from driftwise.report import paths
 from driftwise.report.backtests import with_buy_and_hold
 from driftwise.report.beliefs import belief_figure, belief_kinds
-from driftwise.report.formats import METRIC_FORMATS, percent
+from driftwise.report.formats import METRIC_FORMATS, next_holdings, percent, sizes_and_rules
 from driftwise.report.page import provenance
 from driftwise.report.page.blocks import Block, Chart, Choice, Columns, Page, Section, Table, Verdict
 from driftwise.report.page.luck import Reruns, luck_blocks
 from driftwise.report.page.patience import Patience
+from driftwise.report.page.rerun import backtests_section
 
 # Shared among a page's markets, so that its size does not grow with them.
 _MOST_WEIGHTS, _MOST_BELIEVERS = 40, 4
@@ -88,17 +88,16 @@ def backtest_page(subjects: Sequence[Result | Comparison], command: str | None, 
                 Section(title, blocks, name * several) for title, blocks in sections.items() if blocks
             ]
             advance(1)
-    page.sections.append(_rerun(markets, command))
+    page.sections.append(backtests_section([list(runs.results.values()) for runs in markets], command))
     return page
 
 
 def _setting(result: Result) -> str:
-    rules, (first, last) = result.rules, result.periods[[0, -1]]
-    fee = "fees by asset" if rules.named_fees else f"fee {rules.fee * 1e4:g} bps"
+    first, last = result.periods[[0, -1]]
     span = f"{date_text(first)} to {date_text(last)}"
     span = span if isinstance(first, pd.Timestamp) else "no dates, so a year is 252 periods"
-    sizes = f"Periods: {len(result.periods):,} ({span}) · assets: {len(result.record.assets):,}"
-    return f"{sizes} · {fee} · lag {rules.lag}"
+    periods, *others = sizes_and_rules(result)
+    return " · ".join([f"{periods} ({span})", *others])
 
 
 def _results(runs: _Runs) -> list[Block]:
@@ -119,12 +118,8 @@ def _results(runs: _Runs) -> list[Block]:
 
 
 def _holdings(runs: _Runs, most: int) -> list[Block]:
-    shown, rows = runs.ranked[:most], []
-    for name in shown:
-        weights = runs.results[name].next_weights
-        held = weights[weights >= 0.0005].sort_values(ascending=False, kind="stable")
-        largest = ", ".join(f"{asset} ({weight:.1%})" for asset, weight in held.head(6).items())
-        rows.append([name, (largest or "nothing") + f" and {len(held) - 6:,} more" * (len(held) > 6)])
+    shown = runs.ranked[:most]
+    rows = [[name, next_holdings(runs.results[name], 6)] for name in shown]
     return [
         Choice.of((name, paths.weights_figure(runs.results[name])) for name in shown),
         Table(
@@ -173,27 +168,3 @@ def _delistings(runs: _Runs) -> list[Block]:
             f"Assets that left the market: {count:,}", shown.delistings, columns, words=4, folded=count > 10
         )
     ]
-
-
-def _rerun(markets: list[_Runs], command: str | None) -> Section:
-    calls: list[str] = []
-    settings: dict[str, object] = {}
-    loaded = dict(
-        zip(provenance.variables(len(markets)), (runs.first.market for runs in markets), strict=True)
-    )
-    for variable, runs in zip(loaded, markets, strict=True):
-        run = (runs.first.rules, runs.first.market, runs.first.warmup)
-        sources = [provenance.strategy_source(each.strategy) for each in runs.results.values()]
-        function, chosen = (
-            ("backtest", sources[0]) if len(sources) == 1 else ("compare", f"[{', '.join(sources)}]")
-        )
-        source = provenance.call(function, chosen, variable, **provenance.trading_options(*run))
-        calls.append(f"{variable.replace('market', 'result')} = {source}")
-        prefix = f"{runs.first.market.name}: " * (len(markets) > 1)
-        settings |= {prefix + key: value for key, value in provenance.all_settings(*run).items()}
-    for name, result in {name: run for runs in markets for name, run in runs.results.items()}.items():
-        owner: type = type(result.strategy)
-        declared = parameters_of(owner).items()
-        values = ", ".join(f"{key}={each.write(getattr(result.strategy, key))}" for key, each in declared)
-        settings[name] = values or "no parameters"
-    return provenance.rerun_section(command, provenance.script(loaded, *calls), settings, loaded.values())

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from driftwise.analysis.sweeping.table import Sweep
+from driftwise.analysis.wording import condition_text, place
 from driftwise.data.dates import date_text
 from driftwise.report import paths
 from driftwise.report import sweeps as figures
@@ -13,9 +14,10 @@ from driftwise.report.heat_maps import heat_map, swept_by_strategy
 from driftwise.report.page import provenance
 from driftwise.report.page.blocks import Block, Chart, Choice, Columns, Page, Section, Table, Verdict
 from driftwise.report.page.patience import Patience, left_out
-from driftwise.report.sweep_rows import best_run, condition_text, marked_runs, place
+from driftwise.report.page.rerun import sweep_section
+from driftwise.report.sweep_rows import best_run, richest_runs
 
-_MOST_CONDITIONS, _MOST_HEAT_MAPS, _BEST_RUNS = 12, 36, 10
+_MOST_CONDITIONS, _MOST_HEAT_MAPS = 12, 36
 
 
 def sweep_page(sweep: Sweep, command: str | None, seconds: float) -> Page:
@@ -44,7 +46,7 @@ def sweep_page(sweep: Sweep, command: str | None, seconds: float) -> Page:
         "Data check": [block for market in sweep.markets.values() for block in provenance.data_check(market)],
     }
     page.sections = [Section(title, blocks) for title, blocks in sections.items() if blocks]
-    page.sections.append(_rerun(sweep, command))
+    page.sections.append(sweep_section(sweep, command))
     return page
 
 
@@ -103,12 +105,9 @@ def _out_of_sample(sweep: Sweep, places: dict[str, dict[str, Any]]) -> list[Bloc
 
 def _in_sample(sweep: Sweep, places: dict[str, dict[str, Any]], patience: Patience) -> list[Block]:
     conditions = _condition_columns(sweep)
-    rules: Columns = {name: (name, str) for name in sweep.parameters if name in sweep._plan.swept_rules}
+    rules: Columns = {name: (name, str) for name in sweep.parameters if name in sweep.plan.swept_rules}
     runs = conditions | {"spec": ("run", str)} | rules | {key: METRIC_FORMATS[key] for key in HEADLINE}
-    ranked = marked_runs(sweep).sort_values("wealth", ascending=False, kind="stable")
-    best = ranked.groupby(sweep.conditions).head(max(1, _BEST_RUNS // max(1, len(places))))
-    best = best.sort_values(sweep.conditions, kind="stable")
-    richest = Table.of("The richest runs", best, runs, words=len(runs) - len(HEADLINE))
+    richest = Table.of("The richest runs", richest_runs(sweep), runs, words=len(runs) - len(HEADLINE))
     if not places:
         return [richest]
     columns: Columns = {
@@ -164,39 +163,4 @@ def _failures(sweep: Sweep) -> list[Block]:
     title = f"Runs that failed: {len(failed):,}"
     return (
         [Table.of(title, failed, columns, words=len(columns), folded=len(failed) > 10)] if len(failed) else []
-    )
-
-
-def _rerun(sweep: Sweep, command: str | None) -> Section:
-    plan = sweep._plan
-    valid = [each for each in plan.settings if each.strategy]
-    # The grid overrides what it names, so any one point of it serves to name each strategy.
-    point = {each.name: each.values for each in reversed(valid)}
-    sources = [
-        provenance.strategy_source(each.strategy)
-        for each in valid
-        if each.strategy and each.values == point[each.name]
-    ]
-    swept = {
-        key: [each.values[key] for each in plan.settings if key in each.values]
-        for key in plan.swept_parameters
-    }
-    swept |= {key: [getattr(each.rules, key) for each in plan.scenarios] for key in plan.swept_rules}
-    grid = {key: list({repr(value): value for value in values}.values()) for key, values in swept.items()}
-
-    runs = [(plan.scenarios[0].rules, each.market, each.warmup) for each in plan.datasets.values()]
-    by_dataset = [provenance.trading_options(*run) for run in runs]
-    options = {key: value for key, value in by_dataset[0].items() if key not in grid}
-    # One start and one end served all the datasets: the earliest and the latest that were traded do the same.
-    for key, pick in {"start": min, "end": max}.items():
-        if any(key in each for each in by_dataset):
-            bounds = (market.periods[warmup if key == "start" else -1] for _, market, warmup in runs)
-            options[key] = str(pick(bounds, key=lambda bound: (len(str(bound)), str(bound))))
-    loaded = dict(zip(provenance.variables(len(runs)), sweep.markets.values(), strict=True))
-    lists = (f"[{', '.join(each)}]" for each in (sources, loaded))
-    source = provenance.call("sweep", *lists, grid=grid, folds=sweep._folds, **options)
-    settings = provenance.all_settings(*runs[0]) | options | {"folds": sweep._folds}
-    settings |= {key: ", ".join(map(str, values)) for key, values in grid.items()}
-    return provenance.rerun_section(
-        command, provenance.script(loaded, f"result = {source}"), settings, loaded.values()
     )
