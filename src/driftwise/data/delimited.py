@@ -25,6 +25,7 @@ from driftwise.data.table import Table
 from driftwise.errors import DataError
 
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+_EXAMINED = 2**22  # bytes
 _SNIFFED = 2000  # characters
 _HEAD_CELLS = 20_000
 _LARGE = 2**19  # bytes
@@ -70,7 +71,7 @@ class _Text:
 def read_delimited(data: bytes, source: str, expected: Collection[str], optional: Collection[str]) -> Table:
     if not data:
         raise DataError(f"{source} is empty.")
-    encoding = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)["encoding"]
+    encoding = chardet.detect(data, max_bytes=_EXAMINED, include_encodings=_ENCODINGS)["encoding"]
     if encoding is None:
         raise DataError(f"{source} is not text. Save it as CSV, Parquet or Excel, with the matching suffix.")
     stream = io.TextIOWrapper(io.BytesIO(data), encoding, newline="")
