@@ -1,10 +1,13 @@
 """What is said of a large run before it starts."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import driftwise as dw
+from driftwise import progress
 from driftwise.engine.trader import SECONDS_A_CALL, Trader, _next_call
 from driftwise.strategies import as_strategy
 
@@ -69,3 +72,20 @@ def test_calls_stay_short_enough_for_ctrl_c_while_steps_get_dearer():
         seconds = sum(1e-5 + 1.4e-10 * each**3 for each in range(row, row + rows))
         row, rows, longest = row + rows, _next_call(rows, rows, seconds), max(longest, seconds)
     assert longest < 10 * SECONDS_A_CALL
+
+
+def test_a_cheap_warm_up_does_not_lengthen_the_calls_of_a_dear_strategy():
+    class Dear(dw.Strategy):
+        def init(self, assets):
+            return dw.State(weights=np.ones(len(assets)))
+
+        def step(self, state, period):
+            pass
+
+        def effort(self, assets, periods):
+            return dw.Effort(memory=0, seconds=periods * SECONDS_A_CALL / 2.5)
+
+    market, calls = dw.load("djia"), []
+    with progress.listening(lambda description, total: nullcontext(calls.append)):
+        dw.backtest(Dear(), market)
+    assert (sum(calls), max(calls)) == (507, 3)

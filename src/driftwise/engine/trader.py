@@ -110,6 +110,11 @@ class Trader:
 
         row, status = 0, loop.ASSETS_CHANGED
         rows_a_call = 1 if watch else min(16, 1 + FIRST_CELLS // len(column_of))
+        # Timing cannot foresee steps that turn dear after a cheap warm-up, but the strategy's estimate can.
+        seconds_a_row = self.strategy.effort(len(column_of), clock + periods).seconds / max(
+            clock + periods, 1
+        )
+        most_rows = 1 + int(SECONDS_A_CALL / max(seconds_a_row, 1e-9))
         with progress.task(f"{self.strategy.name} on {market.name}", periods) as report:
             while row < periods:
                 if status == loop.ASSETS_CHANGED:
@@ -126,7 +131,7 @@ class Trader:
                 if watch:
                     watch(self)
                 start, began = row, perf_counter()
-                stop = min(row + rows_a_call, periods)
+                stop = min(row + rows_a_call, row + most_rows, periods)
                 row, status = run_rows(self.state, self.ledger, self.queue, terms, block, start, stop)
                 if status == loop.BAD_WEIGHTS:
                     raise self._bad_weights(market.closes[row])
