@@ -45,6 +45,7 @@ def test_a_run_that_would_exhaust_memory_is_refused(spec, assets, periods):
         ("ons", 3000, 25_000),
         ("up", 3000, 25_000),
         ("bnn", 3000, 10_000),
+        ("rmr:window=1000", 3000, 5000),
         ("abo", 3000, 25_000),
         ("abo:first=mixed", 1000, 2500),
         ("abo:window=5000", 5, 10_000),

@@ -4,6 +4,7 @@ from typing import NamedTuple
 import numpy as np
 
 from driftwise.arrays import Floats
+from driftwise.engine.effort import Effort
 from driftwise.engine.strategy import Period
 from driftwise.numerics.jit import kernel
 from driftwise.numerics.simplex import uniform
@@ -46,3 +47,7 @@ class RMR(Forecasting):
             for i in range(len(forecast)):
                 forecast[i] = period.relatives[i]
         aim_for_growth(state.weights, forecast, state.epsilon)
+
+    def effort(self, assets: int, periods: int) -> Effort:
+        cells = self.window * assets
+        return Effort(16 * cells, 8e-9 * cells * periods, "Use a shorter window.")
