@@ -216,3 +216,8 @@ def test_a_large_file_ends_as_a_small_one_does(footer, encoding, prices, save, s
 def test_a_last_row_in_another_spelling_is_no_footer(prices, save, same, monkeypatch):
     monkeypatch.setattr("driftwise.data.delimited._LARGE", 0)
     same(dw.load(save(prices.to_csv().replace("2023-11-08", "Nov 8 2023"))), prices)
+
+
+def test_a_large_file_may_have_line_breaks_in_its_title(prices, save, same, monkeypatch):
+    monkeypatch.setattr("driftwise.data.delimited._LARGE", 0)
+    same(dw.load(save('"Closes\n2023",,,\n' + prices.to_csv())), prices)

@@ -60,7 +60,7 @@ class _Text:
             ),
             pyarrow.csv.ParseOptions(
                 delimiter=self.separator,
-                newlines_in_values=True,
+                newlines_in_values=on_ragged is not None,  # without, such a cell fails the quick way
                 ignore_empty_lines=False,
                 invalid_row_handler=on_ragged,
             ),
