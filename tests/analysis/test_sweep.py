@@ -206,12 +206,13 @@ def test_the_command_writes_a_row_a_run(cli, tmp_path):
         (["-s", "olmar", "--grid", "window=2", "--grid", "window=3"], "each name once"),
         (["-s", "olmar", "--out", "missing/runs.csv"], "no folder"),
         (["-s", "olmar", "--out", "prices.csv"], "already read"),
+        (["-s", "olmar", "--store", "prices.csv"], "is a file"),
         (["-s", "crp:weights=Z:1"], "No run finished"),
     ],
 )
 def test_the_command_refuses_bad_input(cli, tmp_path, monkeypatch, arguments, words):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "prices.csv").write_text("date,A,B\n2024-01-02,10,20\n2024-01-03,11,19\n")
-    outcome = cli("sweep", "prices.csv", "--no-store", *arguments)
+    outcome = cli("sweep", "prices.csv", *arguments, *["--no-store"] * ("--store" not in arguments))
     assert (outcome.status, outcome.out) == (2, "")
     assert words in outcome.err

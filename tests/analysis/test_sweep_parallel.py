@@ -1,4 +1,5 @@
 import json
+import logging
 import os
 import socket
 import subprocess
@@ -135,6 +136,24 @@ def test_dask_gives_the_same_even_if_a_worker_is_killed(on_one_core, cluster):
     assert_identical(table, on_one_core)
     (plugins,) = client.run(lambda dask_worker: list(dask_worker.plugins)).values()
     assert not any(name.startswith("driftwise") for name in plugins)
+
+
+def test_a_lost_scheduler_gets_one_message(cluster):
+    client, (scheduler, *_) = cluster
+    address, logger, records = client.scheduler.address, logging.getLogger("distributed.client"), []
+    client.close()
+    handler = logging.Handler()
+    handler.emit = records.append
+    logger.addHandler(handler)
+    try:
+        with (
+            progress.listening(lambda *_: nullcontext(lambda runs: scheduler.kill())),
+            pytest.raises(dw.DriftwiseError, match="scheduler was lost"),
+        ):
+            dw.sweep("olmar", ["djia", "msci"], GRID, scheduler=address, **OPTIONS)
+    finally:
+        logger.removeHandler(handler)
+    assert not any(record.exc_info for record in records)
 
 
 def test_a_scheduler_that_does_not_answer_is_named(monkeypatch):

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import driftwise as dw
+from driftwise.cli.output import print_table
 
 PRICES = "Date,[bold]A,=B\n2021-01-04,100,50\n2021-01-05,200,50\n2021-01-06,200,50\n"
 
@@ -91,6 +92,15 @@ def test_small_words(cli):
     shown = cli("backtest", "djia", "-s", "best").out
     assert "Hold next: 100.0% in asset " in shown
     assert ["break-even", "fee", "never"] in [line.split() for line in shown.splitlines()]
+
+
+def test_a_narrow_terminal_breaks_no_figure(monkeypatch, capsys):
+    monkeypatch.setenv("TTY_COMPATIBLE", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setenv("COLUMNS", "40")
+    row = ["2021-01-22", "179.3131", "165.4761", "0.946001"]
+    print_table(["after", "forecast", "lower bound", "slope penalty"], [row])
+    assert row in [line.split() for line in capsys.readouterr().out.splitlines()]
 
 
 def test_hindsight_is_marked(cli):

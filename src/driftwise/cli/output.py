@@ -31,21 +31,29 @@ def print_table(
 
     console = Console()
     cells = [[f"{cell:.4g}" if isinstance(cell, float) else str(cell) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip_longest(headers, *cells, fillvalue="")]
     if not console.is_terminal:
         console.width = 200  # a pipe has no edge to wrap at
-    if sum(widths) + 2 * len(widths) > console.width:  # break the figures' headers before any name
+    # Before a name or a figure is broken, the figures' headers give way, and then the gaps.
+    if _width(headers, cells) > console.width:
         headers = [*headers[:text], *(fill(header, 8, break_long_words=False) for header in headers[text:])]
+    tight = text < len(headers) and _width(headers, cells) > console.width
     columns = [
         Column(Text(header), justify="left" if position < text else "right", overflow="fold")
         for position, header in enumerate(headers)
     ]
-    table = Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    table = Table(
+        *columns, box=box.SIMPLE_HEAD, padding=(0, 0 if tight else 1), pad_edge=False, collapse_padding=True
+    )
     for row in cells:
         table.add_row(*map(Text, row))
     if title:
         console.print(Text(title, style="bold"))
     console.print(table)
+
+
+def _width(headers: Sequence[str], cells: list[list[str]]) -> int:
+    columns = zip_longest(headers, *cells, fillvalue="")
+    return 1 + sum(2 + max(len(line) for cell in column for line in cell.split("\n")) for column in columns)
 
 
 def _plain(value: Any) -> Any:

@@ -59,6 +59,8 @@ class Store:
             raise InputError(f"store takes a folder, True or False; got {folder!r}.")
         home = Path(platformdirs.user_cache_path("driftwise") if isinstance(folder, bool) else folder)
         self._path = home.expanduser() / "sweeps.sqlite"
+        if folder is not True and self._path.parent.is_file():
+            raise InputError(f"store takes a folder, and {home} is a file.")
         self._digests = {name: _data_digest(dataset) for name, dataset in datasets.items()}
         with self._guarded():
             self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -110,7 +112,8 @@ class Store:
             yield
         except (OSError, sqlite3.DatabaseError) as error:
             logging.getLogger("driftwise").warning(
-                "Cannot keep runs in %s (%s), so this sweep cannot be resumed. Delete it, or name another store.",
+                "Cannot keep runs in %s (%s), so this sweep cannot be resumed. "
+                "Name another store, or delete sweeps.sqlite if it is damaged.",
                 self._path,
                 error,
             )
