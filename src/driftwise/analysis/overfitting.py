@@ -22,12 +22,14 @@ def deflated_sharpe(returns: Floats) -> Floats:
     """
     rows, trials = returns.shape
     centred = returns - returns.mean(axis=0)
-    squares = np.square(centred)
-    variance = squares.mean(axis=0)
+    # einsum makes no array of powers, which is most of the cost in a large sweep.
+    variance, third, fourth = (
+        np.einsum(",".join(["ij"] * power) + "->j", *[centred] * power) / rows for power in (2, 3, 4)
+    )
     variance[variance < ROUNDING**2] = np.nan
     sharpe = returns.mean(axis=0) / np.sqrt(variance * rows / (rows - 1))
-    skewness = (squares * centred).mean(axis=0) / variance**1.5
-    kurtosis = np.square(squares).mean(axis=0) / variance**2
+    skewness = third / variance**1.5
+    kurtosis = fourth / variance**2
     known = sharpe[np.isfinite(sharpe)]
     hurdle = known.std(ddof=1) * expected_maximum(trials) if len(known) > 1 else 0.0
     error = np.sqrt((1 - skewness * sharpe + (kurtosis - 1) / 4 * sharpe**2) / (rows - 1))

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from queue import Empty, SimpleQueue
 from typing import Any
 from uuid import uuid4
@@ -84,7 +84,8 @@ def _connect(scheduler: Any) -> Any:
 
 def _forget(client: Any, name: str) -> None:
     if client.status == "running":
-        client.unregister_worker_plugin(name)
+        with suppress(OSError):  # the scheduler may be gone before the client knows
+            client.unregister_worker_plugin(name)
 
 
 def _feed(client: Any, name: str, backlog: Backlog) -> None:
