@@ -29,7 +29,9 @@ READINGS = (
 def wealths(pool, reading, market):
     assets = len(market.assets)
     settings = reading.format(inputs=assets + 1, five_times_assets=5 * assets)
-    return np.array(list(pool.map(lambda seed: dw.backtest(f"abo:seed={seed},{settings}", market).wealth, range(100))))
+    return np.array(
+        list(pool.map(lambda seed: dw.backtest(f"abo:seed={seed},{settings}", market).wealth, range(100)))
+    )
 
 
 def main():

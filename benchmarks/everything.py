@@ -228,13 +228,14 @@ def compile_all(cases):
 
 
 def too_slow(rows, key, assets, periods, limit):
-    """Whether a smaller case was, or would be if its time beyond the smallest's grew with the cells."""
+    """Whether a smaller case passed the limit, or one with fewer periods suggests that this one would."""
     smaller = [row for row in rows if row[:3] == key and row[3] <= assets and row[4] <= periods]
-    fixed = min((row[6] for row in smaller if row[5] == "ok"), default=0)
-    worked = [row for row in smaller if row[6] - fixed > 0.5]
-    return any(row[5] == "slow" for row in smaller) or any(
-        (row[6] - fixed) * assets * periods / (row[3] * row[4]) > 2 * limit for row in worked
-    )
+    shorter = [(row[4], row[6]) for row in smaller if row[3] == assets and row[5] == "ok"]
+    if len(shorter) > 1:
+        (_, before), (length, seconds) = shorter[-2:]
+        if (seconds - before) * periods / length > limit:
+            return True
+    return any(row[5] == "slow" for row in smaller)
 
 
 def main():
@@ -259,6 +260,8 @@ def main():
                 key, outcome = (through, gaps, name), ("slow", np.nan, np.nan)
                 if not too_slow(rows, key, assets, periods, given.limit):
                     outcome = in_own_process(case, sample, through == "cli", given.limit)
+                if through == "python" and outcome[1] < 0.5:  # a first touch of fresh memory can cost more
+                    outcome = min(outcome, in_own_process(case, sample, False, given.limit))
                 rows.append((*key, assets, periods, *outcome))
     table = pd.DataFrame(
         rows, columns=["through", "gaps", "feature", "assets", "periods", "outcome", "seconds", "mb"]

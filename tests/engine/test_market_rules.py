@@ -222,3 +222,10 @@ def test_bad_options_are_named(options, message):
 def test_rows_before_any_price_are_no_periods(kind, values):
     result = dw.backtest("crp", pd.DataFrame({"A": values}), kind=kind)
     assert result.wealth_path.tolist() == approx([1.1, 1.21])
+
+
+def test_annual_figures_ignore_a_warm_up_of_another_frequency():
+    year = pd.date_range("2015-01-01", pd.Timestamp("2015-01-01") + pd.Timedelta(days=365.25), periods=250)
+    dates = pd.date_range("2010-01-01", "2014-12-01", freq="MS").append(year)
+    doubling = pd.DataFrame({"A": np.r_[np.full(60, 100), 100 * 2 ** np.linspace(0, 1, 250)]}, dates)
+    assert dw.backtest("bah", doubling, start="2015-01-02").summary()["annual_growth"] == approx(1)

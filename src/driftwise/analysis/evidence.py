@@ -83,7 +83,7 @@ class Evidence(Sensitivity, Plottable):
         index = pd.Index(list(self.results), name="strategy")
         if not self.results:
             return pd.DataFrame(index=index, columns=list(COLUMNS), dtype=float)
-        periods, year = len(self._log_growth), self.buy_and_hold.market.periods_per_year
+        periods, year = len(self._log_growth), self.buy_and_hold.periods_per_year
         leads = self._log_growth - self.buy_and_hold.record.log_growth[:, None]
         summaries = pd.DataFrame([result.figures for result in self.results.values()])
         columns = {name: summaries[name].to_numpy() for name in ("annual_growth", "sharpe", "break_even_fee")}

@@ -21,7 +21,7 @@ METRICS = (
 @np.errstate(all="ignore")
 def summarise(result: "Result") -> dict[str, float]:
     """The value of each of METRICS."""
-    record, year = result.record, result.market.periods_per_year
+    record, year = result.record, result.periods_per_year
     periods = len(record.log_growth)
     excess = result.excess_returns
     mean = excess.sum() / periods

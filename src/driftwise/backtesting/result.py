@@ -11,7 +11,7 @@ import pandas as pd
 from driftwise.arrays import Floats
 from driftwise.backtesting import metrics, positions
 from driftwise.backtesting.beliefs import replay_beliefs
-from driftwise.data.market import Market
+from driftwise.data.market import Market, periods_per_year
 from driftwise.engine.calendar import with_cash
 from driftwise.engine.rules import Rules
 from driftwise.engine.strategy import Hindsight, Strategy
@@ -70,6 +70,15 @@ class Result(Plottable):
     def periods(self) -> pd.Index:
         return self.market.closes[self.warmup + 1 :]
 
+    @cached_property
+    def periods_per_year(self) -> float:
+        """From the dates that were traded, or 252 where there are none."""
+        return (
+            periods_per_year(self.market.closes[self.warmup :])
+            if self.warmup
+            else self.market.periods_per_year
+        )
+
     @property
     def log_wealth(self) -> float:
         return float(self.trader.ledger.log_wealth[0])
@@ -96,7 +105,7 @@ class Result(Plottable):
     @cached_property
     def excess_returns(self) -> Floats:
         """`returns` less the interest on cash."""
-        interest = np.expm1(np.log1p(self.rules.interest) / self.market.periods_per_year)
+        interest = np.expm1(np.log1p(self.rules.interest) / self.periods_per_year)
         return np.asarray(metrics.simple_returns(self.record.log_growth) - interest)
 
     @cached_property

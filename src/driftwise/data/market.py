@@ -68,9 +68,7 @@ class Market:
     @cached_property
     def periods_per_year(self) -> float:
         """From the dates, or 252 where there are none."""
-        if not isinstance(self.closes, pd.DatetimeIndex):
-            return 252.0
-        return float(len(self.periods) / ((self.closes[-1] - self.closes[0]) / pd.Timedelta(days=365.25)))
+        return periods_per_year(self.closes)
 
     @cached_property
     def findings(self) -> "tuple[Finding, ...]":
@@ -78,3 +76,9 @@ class Market:
         from driftwise.data.checks import check
 
         return check(self.moves, self.closes, self.assets)
+
+
+def periods_per_year(closes: pd.Index) -> float:
+    if not isinstance(closes, pd.DatetimeIndex):
+        return 252.0
+    return float((len(closes) - 1) / ((closes[-1] - closes[0]) / pd.Timedelta(days=365.25)))
