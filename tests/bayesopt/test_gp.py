@@ -9,6 +9,7 @@ from driftwise.bayesopt.acquisition import log_expected_improvement, propose
 from driftwise.bayesopt.fitting import Prior, refit
 from driftwise.bayesopt.gp import Observations, Points, condition, covariance, loss_gradient, predict
 from driftwise.bayesopt.kernels import NOISE_FLOOR
+from driftwise.numerics.lbfgs import no_curvature
 
 ASSETS, NOW = 4, 121
 
@@ -83,7 +84,7 @@ def test_the_refit_ends_where_scipy_finds_no_better_map(form):
     def loss(at):
         return condition(data, at, NOW).loss - stats.norm.logpdf(at, prior.centre, prior.width).sum()
 
-    refit(data, hyper, prior, 100, NOW)
+    refit(data, hyper, prior, no_curvature(len(hyper)), 100, NOW)
     assert loss(hyper) < loss(prior.centre) - 1
     assert loss(hyper) < optimize.minimize(loss, hyper, method="L-BFGS-B").fun + 0.01
 

@@ -27,7 +27,7 @@ def test_seeds_differ():
 def test_it_learns_only_from_what_it_held():
     market = taking_turns(0, periods=100)
     held = dw.backtest("abo", market).weights
-    unseen_changed = market.relatives.where(held == 1, 1.05)
+    unseen_changed = market.relatives.where(held > 0, 1.05)
     pd.testing.assert_frame_equal(dw.backtest("abo", unseen_changed, kind="relatives").weights, held)
 
 

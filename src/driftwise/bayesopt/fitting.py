@@ -9,7 +9,7 @@ from driftwise.arrays import Floats
 from driftwise.bayesopt.gp import Conditioned, Observations, condition, loss_gradient
 from driftwise.bayesopt.kernels import NOISE, first_scale
 from driftwise.numerics.jit import compiled, kernel
-from driftwise.numerics.lbfgs import backtrack, next_step, no_curvature, remember
+from driftwise.numerics.lbfgs import Curvature, backtrack, next_step, remember
 from driftwise.numerics.simplex import dot
 
 TOLERANCE = 1e-3  # stop once a step promises a smaller gain in log posterior
@@ -34,8 +34,13 @@ def standardise(responses: Floats) -> float:
 
 
 @compiled
-def refit(data: Observations, hyper: Floats, prior: Prior, iterations: int, now: int) -> Conditioned:
-    """Move `hyper` toward the MAP estimate by at most `iterations` steps of L-BFGS, and condition on it."""
+def refit(
+    data: Observations, hyper: Floats, prior: Prior, memory: Curvature, iterations: int, now: int
+) -> Conditioned:
+    """Move `hyper` toward the MAP estimate by at most `iterations` steps of L-BFGS, and condition on it.
+
+    `memory` may come from the last refit: one new observation hardly changes the curvature.
+    """
     size = len(hyper)
     fit = condition(data, hyper, now)
     if not math.isfinite(fit.loss):  # the new observations make the last estimate singular
@@ -43,11 +48,11 @@ def refit(data: Observations, hyper: Floats, prior: Prior, iterations: int, now:
             hyper[i] = prior.centre[i]
         fit = condition(data, hyper, now)
     gradient = _map_gradient(data, hyper, fit, prior)
-    memory, inverse_diagonal = no_curvature(size), _inverse_curvature(data, size, prior.width)
+    inverse_diagonal = _inverse_curvature(data, size, prior.width)
     step, trial = np.empty(size), np.empty(size)
     for iteration in range(iterations):
         value = fit.loss + _prior_loss(hyper, prior)
-        next_step(memory, iteration, gradient, inverse_diagonal, step)
+        next_step(memory, gradient, inverse_diagonal, step)
         too_long, trial_fit = True, fit
         while too_long:
             slope = dot(gradient, step)
@@ -62,7 +67,7 @@ def refit(data: Observations, hyper: Floats, prior: Prior, iterations: int, now:
         fit = trial_fit
         if iteration + 1 < iterations:
             previous, gradient = gradient, _map_gradient(data, hyper, fit, prior)
-            remember(memory, iteration, step, previous, gradient)
+            remember(memory, step, previous, gradient)
     return fit
 
 

@@ -9,7 +9,15 @@ from driftwise.arrays import Floats, Ints
 from driftwise.bayesopt.kernels import NOISE, NOISE_FLOOR, first_scale, space_kernel, space_term, time_tables
 from driftwise.numerics.jit import compiled, kernel
 from driftwise.numerics.simplex import dot
-from driftwise.numerics.skyline import Skyline, factorise, inverse_entries, skyline, solve_lower, solve_upper
+from driftwise.numerics.skyline import (
+    Skyline,
+    at,
+    factorise,
+    inverse_entries,
+    skyline,
+    solve_lower,
+    solve_upper,
+)
 
 
 class Points(NamedTuple):
@@ -37,7 +45,7 @@ class Conditioned(NamedTuple):
     scales: Floats
     tables: Floats
     shape: Skyline
-    space: Floats  # the space kernel at each entry of the shape
+    space: Floats  # the space kernel at each entry of the shape; empty for single assets
     slopes: Floats  # and its derivative
     factor: Floats
     whitened: Floats  # L⁻¹ times the responses
@@ -52,6 +60,12 @@ class Posterior(NamedTuple):
     explained: (
         Floats  # by candidate: L⁻¹ times its covariance with the observations of its block within reach
     )
+
+
+@kernel
+def _single_assets(data: Observations) -> bool:
+    """Whether the space kernel is one product, which is cheaper to compute again than to keep."""
+    return data.points.values.shape[1] == 1 and not data.matern
 
 
 @compiled
@@ -74,14 +88,22 @@ def condition(data: Observations, hyper: Floats, now: int) -> Conditioned:
         first[i] = start
     shape = skyline(first)
 
-    space, slopes, gram = np.empty(shape.entries), np.empty(shape.entries), np.empty(shape.entries)
+    kept = 0 if _single_assets(data) else shape.entries
+    space, slopes, gram = np.empty(kept), np.empty(kept), np.empty(shape.entries)
     noise = NOISE_FLOOR + math.exp(hyper[NOISE])
     for i in range(size):
-        for j in range(first[i], i + 1):
-            entry = shape.origin[i] + j
-            space[entry], slopes[entry] = space_kernel(data.matern, scales, blocks[i], values, i, values, j)
-            gram[entry] = space[entry] * tables[0, times[i] - times[j]]
-        gram[shape.origin[i] + i] += noise
+        row, time, block = shape.origin[i], times[i], blocks[i]
+        if kept:
+            for j in range(first[i], i + 1):
+                space[row + j], slopes[row + j] = space_kernel(
+                    data.matern, scales, block, values, i, values, j
+                )
+                gram[row + j] = space[row + j] * tables[0, time - times[j]]
+        else:
+            scale = scales[block] * values[i, 0]
+            for j in range(first[i], i + 1):
+                gram[at(row + j)] = scale * values[at(j), 0] * tables[0, at(time - times[at(j)])]
+        gram[row + i] += noise
     log_determinant = factorise(shape, gram)
     whitened = data.responses.copy()
     solve_lower(shape, gram, whitened, 0)
@@ -94,22 +116,30 @@ def loss_gradient(data: Observations, hyper: Floats, fit: Conditioned) -> Floats
     """The gradient of `fit.loss`: half the trace of (K⁻¹ − ααᵀ) times each derivative of K."""
     values, blocks = data.points
     scales, tables, shape, space, slopes, factor, whitened, _ = fit
-    inverse, alpha = inverse_entries(shape, factor), whitened.copy()
+    (inverse, rows), alpha, times = inverse_entries(shape, factor), whitened.copy(), data.times
     solve_upper(shape, factor, alpha)
     gradient, by_lag = np.zeros(len(hyper)), np.zeros(tables.shape[1])
     offset, noise = first_scale(data.components), math.exp(hyper[NOISE])
     for i in range(len(alpha)):
-        for j in range(shape.first[i], i + 1):
-            entry, lag = shape.origin[i] + j, data.times[i] - data.times[j]
-            weight = inverse[entry] - alpha[i] * alpha[j]
-            if i == j:  # the other entries stand for their mirror images too
-                weight *= 0.5
-                gradient[NOISE] += weight * noise
-            by_lag[lag] += weight * space[entry]
-            weight *= tables[0, lag] * slopes[entry]
-            for column in range(values.shape[1]):
-                term = space_term(data.matern, values[i, column], values[j, column])
-                gradient[offset + blocks[i] + column] += weight * term
+        row, time, block, own = rows[i], times[i], blocks[i], alpha[i]
+        # The other entries stand for their mirror images too, so the diagonal's weight is halved.
+        inverse[row + i] = 0.5 * (inverse[row + i] + own * own)
+        gradient[NOISE] += (inverse[row + i] - own * own) * noise
+        if len(space):
+            for j in range(shape.first[i], i + 1):
+                weight, entry, lag = inverse[row + j] - own * alpha[j], shape.origin[i] + j, time - times[j]
+                by_lag[lag] += weight * space[entry]
+                weight *= tables[0, lag] * slopes[entry]
+                for column in range(values.shape[1]):
+                    term = space_term(data.matern, values[i, column], values[j, column])
+                    gradient[offset + block + column] += weight * term
+        else:
+            scale, total = scales[block] * values[i, 0], 0.0
+            for j in range(shape.first[i], i + 1):
+                weight = (inverse[at(row + j)] - own * alpha[at(j)]) * values[at(j), 0]
+                by_lag[at(time - times[at(j)])] += weight * scale
+                total += weight * tables[0, at(time - times[at(j)])]
+            gradient[offset + block] += total * values[i, 0]
     for k in range(1, offset):
         gradient[k] = dot(by_lag, tables[k])
     for i in range(len(scales)):

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from driftwise.arrays import Floats
-from driftwise.numerics.jit import compiled, kernel
+from driftwise.numerics.jit import compiled, inlined, kernel
 
 NOISE, VARIANCE, LENGTH, PERIOD = range(4)
 NOISE_FLOOR = 1e-6  # of the responses' mean square; keeps the Gram matrix positive definite
@@ -53,7 +53,7 @@ def space_term(matern: bool, a: float, b: float) -> float:
     return (a - b) * (a - b) if matern else a * b
 
 
-@kernel
+@inlined
 def space_kernel(
     matern: bool, scales: Floats, block: int, a: Floats, i: int, b: Floats, j: int
 ) -> tuple[float, float]:

@@ -12,6 +12,7 @@ from driftwise.bayesopt.domains import Box, Simplex
 from driftwise.bayesopt.fitting import Prior, refit, standardise
 from driftwise.bayesopt.gp import Conditioned, Observations, Points, condition, predict
 from driftwise.errors import InputError
+from driftwise.numerics.lbfgs import no_curvature
 from driftwise.parameters import Parameter, check_parameters, parameter
 
 # The priors' medians: the variance, length scale and period of each Gabor component, and the noise variance.
@@ -124,7 +125,7 @@ class Optimizer:
             history[:-1] = history[1:]
             history[-1] = newest
         memory.told[0] += 1
-        refit(self._model().data, memory.hyper, self._prior, ITERATIONS, now)
+        refit(self._model().data, memory.hyper, self._prior, no_curvature(len(memory.hyper)), ITERATIONS, now)
 
     def predict(self, points: ArrayLike, time: int | None = None) -> tuple[Floats, Floats]:
         """The posterior mean and standard deviation of the objective at each point, without the noise."""

@@ -42,6 +42,11 @@ def kernel(function: F) -> F:
     return _jit(function, _nrt=False)
 
 
+def inlined(function: F) -> F:
+    """As `vectorised` and `kernel` at once, and pasted into its callers: for a short loop within a hot one."""
+    return _jit(function, fastmath={"reassoc", "contract"}, _nrt=False, forceinline=True)
+
+
 def is_compiled(function: object) -> bool:
     return isinstance(function, numba.core.dispatcher.Dispatcher)
 

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from driftwise.arrays import Floats
-from driftwise.numerics.jit import compiled, kernel
+from driftwise.arrays import Floats, Ints
+from driftwise.numerics.jit import kernel
 from driftwise.numerics.simplex import dot
 
 MEMORY = 8
@@ -20,16 +20,18 @@ class Curvature(NamedTuple):
     changes: Floats
     reciprocals: Floats  # of step · change; 0 in an unused row
     shares: Floats
+    taken: Ints  # one entry: the steps so far
 
 
-@compiled
 def no_curvature(size: int) -> Curvature:
-    return Curvature(np.zeros((MEMORY, size)), np.zeros((MEMORY, size)), np.zeros(MEMORY), np.zeros(MEMORY))
+    steps, taken = np.zeros((MEMORY, size)), np.zeros(1, dtype=np.int64)
+    return Curvature(steps, steps.copy(), np.zeros(MEMORY), np.zeros(MEMORY), taken)
 
 
 @kernel
-def remember(memory: Curvature, iteration: int, step: Floats, gradient: Floats, new_gradient: Floats) -> None:
-    row = iteration % MEMORY
+def remember(memory: Curvature, step: Floats, gradient: Floats, new_gradient: Floats) -> None:
+    row = memory.taken[0] % MEMORY
+    memory.taken[0] += 1
     for i in range(len(step)):
         memory.steps[row, i] = step[i]
         memory.changes[row, i] = new_gradient[i] - gradient[i]
@@ -40,21 +42,20 @@ def remember(memory: Curvature, iteration: int, step: Floats, gradient: Floats, 
 
 
 @kernel
-def next_step(
-    memory: Curvature, iteration: int, gradient: Floats, inverse_diagonal: Floats, step: Floats
-) -> None:
+def next_step(memory: Curvature, gradient: Floats, inverse_diagonal: Floats, step: Floats) -> None:
     """The two-loop recursion, from a guess of the inverse Hessian's diagonal."""
-    size, oldest = len(step), max(0, iteration - MEMORY)
+    size, count = len(step), memory.taken[0]
+    oldest = max(0, count - MEMORY)
     for i in range(size):
         step[i] = -gradient[i]
-    for past in range(iteration - 1, oldest - 1, -1):
+    for past in range(count - 1, oldest - 1, -1):
         row = past % MEMORY
         memory.shares[row] = memory.reciprocals[row] * dot(memory.steps[row], step)
         for i in range(size):
             step[i] -= memory.shares[row] * memory.changes[row, i]
     for i in range(size):
         step[i] *= inverse_diagonal[i]
-    for past in range(oldest, iteration):
+    for past in range(oldest, count):
         row = past % MEMORY
         correction = memory.shares[row] - memory.reciprocals[row] * dot(memory.changes[row], step)
         for i in range(size):

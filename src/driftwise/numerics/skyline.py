@@ -10,7 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from driftwise.arrays import Floats, Ints
-from driftwise.numerics.jit import compiled, kernel, vectorised
+from driftwise.numerics.jit import compiled, inlined, kernel
+
+at = (
+    np.uint64
+)  # an unsigned index spares Numba's test for a negative one, which costs more than the arithmetic
 
 
 class Skyline(NamedTuple):
@@ -28,19 +32,12 @@ def skyline(first: Ints) -> Skyline:
     return Skyline(first, origin, entries)
 
 
-@vectorised
+@inlined
 def _dot(a: Floats, a_start: int, b: Floats, b_start: int, length: int) -> float:
-    # Unsigned indices spare the test for negative ones, which would stop the loop from vectorising.
     result = 0.0
     for k in range(length):
-        result += a[np.uint64(a_start + k)] * b[np.uint64(b_start + k)]
+        result += a[at(a_start + k)] * b[at(b_start + k)]
     return result
-
-
-@kernel
-def _add_multiple(factor: float, a: Floats, a_start: int, b: Floats, b_start: int, length: int) -> None:
-    for k in range(length):
-        b[np.uint64(b_start + k)] += factor * a[np.uint64(a_start + k)]
 
 
 @kernel
@@ -50,15 +47,18 @@ def factorise(shape: Skyline, matrix: Floats) -> float:
     Returns the logarithm of the determinant, which is not finite if the matrix is not positive definite.
     """
     first, origin, _ = shape
-    log_determinant = 0.0
-    for i in range(len(first)):
-        start, row = first[i], origin[i]
-        for j in range(start, i):
-            overlap = _dot(matrix, row + start, matrix, origin[j] + start, j - start)
-            matrix[row + j] = (matrix[row + j] - overlap) * matrix[origin[j] + j]
-        pivot = matrix[row + i] - _dot(matrix, row + start, matrix, row + start, i - start)
+    log_determinant, stop = 0.0, 0
+    for j in range(len(first)):  # by columns, whose entries do not wait for one another
+        while stop < len(first) and first[stop] <= j:
+            stop += 1
+        start, row = first[j], origin[j]
+        pivot = matrix[row + j] - _dot(matrix, row + start, matrix, row + start, j - start)
         log_determinant += math.log(pivot)
-        matrix[row + i] = 1.0 / math.sqrt(pivot)
+        reciprocal = matrix[row + j] = 1.0 / math.sqrt(pivot)
+        for i in range(j + 1, stop):
+            start, other = first[at(i)], origin[at(i)]
+            overlap = _dot(matrix, other + start, matrix, row + start, j - start)
+            matrix[at(other + j)] = (matrix[at(other + j)] - overlap) * reciprocal
     return log_determinant
 
 
@@ -78,25 +78,33 @@ def solve_upper(shape: Skyline, factor: Floats, vector: Floats) -> None:
     first, origin, _ = shape
     for i in range(len(vector) - 1, -1, -1):
         vector[i] *= factor[origin[i] + i]
-        _add_multiple(-vector[i], factor, origin[i] + first[i], vector, first[i], i - first[i])
+        solved, row = vector[i], origin[i]
+        for j in range(first[i], i):
+            vector[at(j)] -= solved * factor[at(row + j)]
 
 
 @compiled
-def inverse_entries(shape: Skyline, factor: Floats) -> Floats:
-    """The entries of the inverse that lie within the shape, by Takahashi's recurrence."""
+def inverse_entries(shape: Skyline, factor: Floats) -> tuple[Floats, Ints]:
+    """The entries of the inverse that lie within the shape, by Takahashi's recurrence, and their rows' origins.
+
+    Rows run on past the diagonal, so that each entry is one inner product.
+    """
     first, origin, entries = shape
     size = len(first)
-    inverse, column, product = np.empty(entries), np.empty(size), np.empty(size)
-    stop = size
+    inverse, rows, column = np.empty(2 * entries - size), np.empty(size, dtype=np.int64), np.empty(size)
+    stop, end = size, len(inverse)
     for j in range(size - 1, -1, -1):
         while first[stop - 1] > j:
             stop -= 1
+        row = rows[j] = end - stop
+        end = row + first[j]
         below, reciprocal = j + 1, factor[origin[j] + j]
         for i in range(below, stop):
-            column[i] = factor[origin[i] + j] * reciprocal
-            product[i] = _dot(inverse, origin[i] + below, column, below, i - j)
-            _add_multiple(column[i], inverse, origin[i] + below, product, below, i - below)
+            column[at(i)] = -factor[at(origin[at(i)] + j)] * reciprocal
+        diagonal = reciprocal * reciprocal
         for i in range(below, stop):
-            inverse[origin[i] + j] = -product[i]
-        inverse[origin[j] + j] = reciprocal * reciprocal + _dot(column, below, product, below, stop - below)
-    return inverse
+            entry = _dot(inverse, rows[at(i)] + below, column, below, stop - below)
+            inverse[at(row + i)] = inverse[at(rows[at(i)] + j)] = entry
+            diagonal += entry * column[at(i)]
+        inverse[row + j] = diagonal
+    return inverse, rows

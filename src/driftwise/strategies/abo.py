@@ -13,6 +13,7 @@ from driftwise.engine.effort import Effort
 from driftwise.engine.strategy import Period, Strategy
 from driftwise.numerics.draws import draw
 from driftwise.numerics.jit import compiled, kernel
+from driftwise.numerics.lbfgs import Curvature, no_curvature
 from driftwise.numerics.simplex import dot, total
 from driftwise.parameters import parameter
 from driftwise.strategies.parts.abo_effort import window_effort
@@ -33,6 +34,7 @@ class AboState(NamedTuple):
     responses: Floats
     hyper: Floats
     prior: Prior
+    curvature: Curvature
     unit: Floats  # one entry: the responses' root mean square
     mean: Floats
     deviation: Floats
@@ -121,6 +123,7 @@ class ABO(Strategy):
             responses=np.zeros(window),
             hyper=centre.copy(),
             prior=Prior(centre, self.prior_width),
+            curvature=no_curvature(len(centre)),
             unit=np.full(1, np.nan),
             mean=np.full(count, np.nan),
             deviation=np.full(count, np.nan),
@@ -149,7 +152,7 @@ class ABO(Strategy):
 
         data, vertices = observations(state.held, state.responses, period.number, assets, state.seed)
         unit = state.unit[0] = standardise(data.responses)
-        fit = refit(data, state.hyper, state.prior, state.iterations, now)
+        fit = refit(data, state.hyper, state.prior, state.curvature, state.iterations, now)
         posterior = predict(data, fit, vertices, now)
         if state.best_observation and len(data.responses):
             incumbent = best_mean(data.responses, np.ones(len(data.responses), dtype=np.bool_))
