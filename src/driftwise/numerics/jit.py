@@ -14,6 +14,8 @@ from typing import Any, TypeVar, cast
 import numba
 import platformdirs
 from numba.core import config, event
+from numba.core.caching import FunctionCache
+from numba.core.runtime.nrt import rtsys
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -66,16 +68,25 @@ def specialised(template: F, name: str, callee: Callable[..., Any]) -> F:
 
 
 def _jit(function: F, *other_modules: str, **options: Any) -> F:
-    folder = _cache_folder((function.__module__, *other_modules))
-    # The setting is global but read only while decorating, so other users of Numba keep theirs.
-    previous = vars(config)["CACHE_DIR"]
-    vars(config)["CACHE_DIR"] = folder
     # Options left unset would be inherited from whichever caller happens to compile first.
     options = {"fastmath": False, "_nrt": True, "no_cfunc_wrapper": True} | options
-    try:
-        return cast(F, numba.njit(cache=bool(folder), nogil=True, error_model="numpy", **options)(function))
-    finally:
-        vars(config)["CACHE_DIR"] = previous
+    dispatcher: Any = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    if folder := _cache_folder((function.__module__, *other_modules)):
+        # The setting is global but read only here, so other users of Numba keep theirs.
+        previous, vars(config)["CACHE_DIR"] = vars(config)["CACHE_DIR"], folder
+        try:
+            dispatcher._cache = _QuickCache(function)
+        finally:
+            vars(config)["CACHE_DIR"] = previous
+    return cast(F, dispatcher)
+
+
+class _QuickCache(FunctionCache):
+    """Loads machine code without first readying the whole compiler, which would add 0.2 s to every command."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        rtsys.initialize(target_context)
+        return self._load_overload(sig, target_context)
 
 
 @cache
