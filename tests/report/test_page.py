@@ -10,7 +10,6 @@ import numpy as np
 import pytest
 
 import driftwise as dw
-from driftwise.report.page.provenance import data_hash
 
 
 def body(path):
@@ -45,7 +44,7 @@ def test_each_command_writes_a_report_that_quotes_it(cli, prices, tmp_path, comm
     arguments = [command[0], str(data), *command[1:], "--report", str(report), "--json"]
     assert cli(*arguments).json()
     assert shlex.split(code(report)[0]) == ["driftwise", *arguments]
-    assert data_hash(dw.load(data)) in body(report)
+    assert dw.load(data).digest in body(report)
 
     before = data.read_bytes()
     for bad in (data, tmp_path / "missing" / "r.html"):
@@ -83,10 +82,10 @@ def test_the_python_call_repeats_the_run(prices, tmp_path):
 def test_the_hash_follows_the_numbers_alone(prices, tmp_path):
     table = prices()
     table.to_parquet(tmp_path / "p.parquet")
-    assert data_hash(dw.load(tmp_path / "p.parquet")) == data_hash(dw.load(table))
+    assert dw.load(tmp_path / "p.parquet").digest == dw.load(table).digest
     changed = table.copy()
     changed.iloc[5, 1] *= 1 + 1e-12
-    assert data_hash(dw.load(changed)) != data_hash(dw.load(table))
+    assert dw.load(changed).digest != dw.load(table).digest
 
 
 def test_the_verdict_says_what_removes_a_lead(tmp_path):

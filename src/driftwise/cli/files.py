@@ -14,7 +14,7 @@ def check_outputs(inputs: Iterable[str | Path | None], outputs: Iterable[Path | 
     for path in (each.expanduser() for each in outputs if each):
         if any(_same(path, other) for other in taken):
             raise InputError(
-                f"{path} is already read or written by this command. Choose another file to write to."
+                f"{path} is already read or written by this command. Choose another file, so as not to overwrite it."
             )
         if not _is_page(path) and any(_same(path.parent, folder) for folder in folders):
             raise InputError(

@@ -1,5 +1,6 @@
 """A validated market."""
 
+import hashlib
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -69,6 +70,14 @@ class Market:
     def periods_per_year(self) -> float:
         """From the dates, or 252 where there are none."""
         return periods_per_year(self.closes)
+
+    @property
+    def digest(self) -> str:
+        """A SHA-256 that is the same for the same numbers, whatever file they were read from."""
+        digest = hashlib.sha256(repr(self.assets).encode())
+        digest.update(self.closes.to_numpy().astype("<i8").tobytes())
+        digest.update(np.where(np.isnan(self.moves), -1.0, self.moves).astype("<f8", order="C").data)
+        return digest.hexdigest()
 
     @cached_property
     def findings(self) -> "tuple[Finding, ...]":

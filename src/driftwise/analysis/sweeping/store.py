@@ -121,9 +121,4 @@ class Store:
 
 
 def _data_digest(dataset: Dataset) -> str:
-    market = dataset.market
-    closes = market.closes.to_numpy()
-    digest = hashlib.sha256(repr((market.assets, dataset.warmup, closes.dtype)).encode())
-    digest.update(closes.tobytes())
-    digest.update(np.ascontiguousarray(market.moves).data)
-    return digest.hexdigest()
+    return f"{dataset.market.digest} {dataset.market.closes.dtype} {dataset.warmup}"

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import App, Parameter
 
 import driftwise as dw
+from driftwise.cli.files import check_outputs
 from driftwise.cli.inputs import read_market
 from driftwise.cli.options import DEFAULT_READING, DEFAULT_RULES, Data, Json, Reading, Spec, Start, Trading
 from driftwise.cli.output import print_json, print_table
 from driftwise.data.options import Decimal, ReadOptions
-from driftwise.errors import InputError
 
 if TYPE_CHECKING:
     from driftwise.live.decision import Decision
@@ -127,9 +127,7 @@ def orders(
     from driftwise.data.writing import check_table_path, write_table
 
     if out:
-        check_table_path(out)
-        if out.resolve() in [each.resolve() for each in (holdings, prices) if each]:
-            raise InputError(f"The orders would overwrite {out}. Give --out another name.")
+        check_outputs([holdings, prices], [check_table_path(out)])
     planned = dw.LiveAccount(folder).orders(
         holdings, cash=cash, prices=prices, fractional=fractional, min_order=min_order, decimal=decimal
     )

@@ -1,13 +1,11 @@
 """The sections that every report ends with: the data check, and what is needed to rerun it."""
 
-import hashlib
 import platform
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from importlib.metadata import version
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from driftwise.analysis.sweeping.store import is_built_in
@@ -36,7 +34,7 @@ def rerun_section(
     command: str | None, python: str, settings: Mapping[str, Any], markets: Iterable[Market]
 ) -> Section:
     versions = [f"{name} {version(name)}" for name in _PACKAGES] + [f"Python {platform.python_version()}"]
-    hashes = [[each.name, data_hash(each)] for each in markets]
+    hashes = [[each.name, each.digest] for each in markets]
     rows = [[key, "none" if value in (None, {}) else str(value)] for key, value in settings.items()]
     blocks: list[Block] = [Code("Command", command)] if command else []
     blocks += [
@@ -48,14 +46,6 @@ def rerun_section(
         f"Made with {', '.join(versions)}, on {platform.system()} {platform.machine()}.",
     ]
     return Section("Rerun it", blocks)
-
-
-def data_hash(market: Market) -> str:
-    """The same for the same numbers, whatever file they were read from."""
-    digest = hashlib.sha256(repr(market.assets).encode())
-    digest.update(market.closes.to_numpy().astype("<i8").tobytes())
-    digest.update(np.where(np.isnan(market.moves), -1.0, market.moves).astype("<f8", order="C").data)
-    return digest.hexdigest()
 
 
 def call(function: str, *arguments: str, **options: Any) -> str:
@@ -102,6 +92,4 @@ def all_settings(rules: Rules, market: Market, warmup: int) -> dict[str, Any]:
 def _bundled(market: Market) -> Market | None:
     """The bundled dataset that `market` is, or is the start of."""
     whole = load(market.name) if market.name in BUNDLED else None
-    return (
-        whole if whole and data_hash(closes_up_to(whole, len(market.periods))) == data_hash(market) else None
-    )
+    return whole if whole and closes_up_to(whole, len(market.periods)).digest == market.digest else None
