@@ -8,9 +8,6 @@ from .backtesting.comparison import compare as compare
 from .backtesting.result import Result as Result
 from .backtesting.run import backtest as backtest
 from .conformance import check_strategy as check_strategy
-from .data.loading import load as load
-from .data.market import Market as Market
-from .data.writing import write_table as write_table
 from .engine.effort import Effort as Effort
 from .engine.rules import Rules as Rules
 from .engine.states import State as State
@@ -28,7 +25,9 @@ from .forecasting.forecaster import Forecaster as Forecaster
 from .forecasting.forecaster import forecast as forecast
 from .forecasting.result import Study as Study
 from .live.account import LiveAccount as LiveAccount
+from .markets.market import Market as Market
 from .parameters import parameter as parameter
+from .reading.loading import load as load
 from .report.page.write import write_report as write_report
 from .strategies import strategy_names as strategy_names
 from .strategies.abo import ABO as ABO
@@ -58,3 +57,4 @@ from .strategies.sspo import SSPO as SSPO
 from .strategies.tco import TCO as TCO
 from .strategies.tuned import Tuned as Tuned
 from .strategies.up import UP as UP
+from .writing import write_table as write_table

@@ -9,11 +9,11 @@ import pandas as pd
 
 from driftwise.arrays import Floats
 from driftwise.backtesting.result import Result
-from driftwise.data.market import Market
 from driftwise.engine.rules import Rules
 from driftwise.engine.strategy import Strategy
 from driftwise.engine.trader import Trader
 from driftwise.errors import InputError, StrategyError
+from driftwise.markets.market import Market
 from driftwise.parameters import Parameter
 from driftwise.strategies import as_strategy
 

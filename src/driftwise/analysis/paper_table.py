@@ -9,7 +9,7 @@ import pandas as pd
 
 from driftwise import progress
 from driftwise.backtesting.run import backtest
-from driftwise.data.loading import load
+from driftwise.reading.loading import load
 
 DATASETS = ("sp500", "djia", "tse", "msci")
 ROUNDING = 0.005  # the paper gives two decimals

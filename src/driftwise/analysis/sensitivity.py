@@ -12,9 +12,9 @@ from driftwise import progress
 from driftwise.analysis.overfitting import edges
 from driftwise.backtesting.break_even import FeeCurve
 from driftwise.backtesting.result import Result
-from driftwise.data.dates import date_text
 from driftwise.engine.rules import Rules
 from driftwise.errors import InputError
+from driftwise.markets.calendar import date_text
 from driftwise.parameters import Parameter
 
 FEES = (0.0, 0.0005, 0.001, 0.0025, 0.005, 0.01)

@@ -11,12 +11,13 @@ import pandas as pd
 from driftwise.arrays import Floats
 from driftwise.backtesting import metrics, positions
 from driftwise.backtesting.beliefs import replay_beliefs
-from driftwise.data.market import Market, periods_per_year
 from driftwise.engine.calendar import with_cash
 from driftwise.engine.rules import Rules
 from driftwise.engine.strategy import Hindsight, Strategy
 from driftwise.engine.trader import Record, Trader
 from driftwise.errors import unknown_choice
+from driftwise.markets.calendar import periods_per_year
+from driftwise.markets.market import Market
 from driftwise.plottable import Plottable
 from driftwise.strategies import as_strategy
 

@@ -7,12 +7,12 @@ from typing import Any
 import pandas as pd
 
 from driftwise.backtesting.result import Result
-from driftwise.data.loading import load
-from driftwise.data.market import Market
-from driftwise.data.options import ReadOptions
 from driftwise.engine.rules import Rules
 from driftwise.engine.strategy import Strategy
 from driftwise.errors import InputError, unknown_choice
+from driftwise.markets.market import Market
+from driftwise.reading.loading import load
+from driftwise.reading.options import ReadOptions
 from driftwise.strategies import as_strategy
 
 _RULES = [each.name for each in fields(Rules)]

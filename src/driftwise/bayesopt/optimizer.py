@@ -79,7 +79,7 @@ class Optimizer:
     seed: int = parameter(0, low=0)
 
     def __post_init__(self) -> None:
-        check_parameters(self, "Optimizer: ")
+        check_parameters(self, lambda key: f"Optimizer: {key}")
         if not isinstance(self.domain, Box | Simplex):
             raise InputError(
                 f"The domain must be a Box(low, high) or a Simplex(dimensions); got {self.domain!r}."

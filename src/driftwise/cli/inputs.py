@@ -5,10 +5,10 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 import driftwise as dw
-from driftwise.data.options import ReadOptions
+from driftwise.reading.options import ReadOptions
 
 if TYPE_CHECKING:
-    from driftwise.data.market import Market
+    from driftwise.markets.market import Market
 
 _FINDINGS_SHOWN = 3
 

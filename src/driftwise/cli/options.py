@@ -5,8 +5,8 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from driftwise.data.options import ReadOptions
 from driftwise.engine.rules import Rules
+from driftwise.reading.options import ReadOptions
 
 Data = Annotated[
     str, Parameter(help="A bundled dataset (djia, msci, sp500, tse, nyse-o, nyse-n), file or folder.")

@@ -31,7 +31,7 @@ def setting(result: "Result") -> str:
 
 
 def warn_of_delistings(result: "Result") -> None:
-    from driftwise.data.dates import date_text
+    from driftwise.markets.calendar import date_text
 
     logger, delistings = logging.getLogger("driftwise"), result.delistings
     for each in delistings.head(SHOWN_DELISTINGS).itertuples():

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from driftwise.arrays import Bools
-from driftwise.data.market import Market
 from driftwise.engine.rules import CALENDARS, CASH, Rules
 from driftwise.errors import InputError
+from driftwise.markets.market import Market
 
 
 def due_closes(rules: Rules, closes: pd.Index, first: int) -> Bools:

@@ -1,14 +1,13 @@
 """What a strategy is, and all that it is shown."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple, Self, dataclass_transform
+from typing import Any, ClassVar, NamedTuple
 
 from driftwise.arrays import Bools, Floats
 from driftwise.engine.effort import Effort
 from driftwise.engine.states import carry_over, conform_weights
-from driftwise.errors import StrategyError, unknown_choice
-from driftwise.parameters import check_parameters, parameters_of
+from driftwise.errors import StrategyError
+from driftwise.parameters import Options, parameters_of
 
 
 class Period(NamedTuple):
@@ -30,20 +29,7 @@ class Period(NamedTuple):
     """The closes that pass before today's weights are traded."""
 
 
-@dataclass_transform(frozen_default=True)
-class _Declared:
-    """Makes each subclass a frozen dataclass."""
-
-    def __init_subclass__(cls) -> None:
-        if "__init__" in vars(cls):
-            raise StrategyError(
-                f"{cls.__name__} must not define __init__. Declare each parameter as a field, such as "
-                "`window: int = 5`, and keep all else in the state that `init` returns."
-            )
-        dataclass(frozen=True)(cls)
-
-
-class Strategy(_Declared):
+class Strategy(Options):
     """Parameters as fields, an `init` that sees no market data, and a `step` that sees one period.
 
     The state is a `State`, or a NamedTuple if `step` is compiled. Its `weights` are the portfolio wanted next.
@@ -56,27 +42,27 @@ class Strategy(_Declared):
     """Whether the weights are a change to `Period.holdings`. Under a lag, only the change is then traded."""
 
     def __init_subclass__(cls) -> None:
+        if "__init__" in vars(cls):
+            raise StrategyError(
+                f"{cls.__name__} must not define __init__. Declare each parameter as a field, such as "
+                "`window: int = 5`, and keep all else in the state that `init` returns."
+            )
         super().__init_subclass__()
         if "name" not in vars(cls):
             cls.name = cls.__name__.lower()
 
-    def __new__(cls, *_: Any, **values: Any) -> Self:
-        declared = parameters_of(cls)
-        for key in values.keys() - declared.keys():
-            raise unknown_choice(f"{cls.name} parameter", key, declared)
-        return super().__new__(cls)
+    @classmethod
+    def _noun(cls) -> str:
+        return f"{cls.name} parameter"
 
-    def __post_init__(self) -> None:
-        check_parameters(self, f"{self.name}: ")
+    def _label(self, key: str) -> str:
+        return f"{self.name}: {key}"
 
     @property
     def spec(self) -> str:
         """The text that names this strategy, with the parameters that differ from their defaults."""
-        changed = ",".join(
-            f"{key}={declared.write(getattr(self, key))}"
-            for key, declared in parameters_of(type(self)).items()
-            if hasattr(getattr(self, key), "shape") or getattr(self, key) != declared.default
-        )
+        declared = parameters_of(type(self))
+        changed = ",".join(f"{key}={declared[key].write(value)}" for key, value in self.changed().items())
         return f"{self.name}:{changed}" if changed else self.name
 
     @property

@@ -10,7 +10,6 @@ import numpy as np
 
 from driftwise import progress
 from driftwise.arrays import Floats
-from driftwise.data.market import Market
 from driftwise.engine import loop
 from driftwise.engine.calendar import due_closes, with_cash
 from driftwise.engine.effort import check_effort
@@ -20,6 +19,7 @@ from driftwise.engine.rules import CASH, Rules
 from driftwise.engine.states import carry_over, conform_weights
 from driftwise.engine.strategy import Strategy
 from driftwise.errors import DataError, InputError, StrategyError
+from driftwise.markets.market import Market
 
 FIRST_CELLS = 1000  # in the first call, before its speed is known
 SECONDS_A_CALL = 0.1  # compiled code cannot hear Ctrl-C or move a progress bar

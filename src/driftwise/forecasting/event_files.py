@@ -8,15 +8,15 @@ import numpy as np
 import pandas as pd
 
 from driftwise.arrays import Ints
-from driftwise.data import names
-from driftwise.data.files import read_table
-from driftwise.data.frames import from_pandas
-from driftwise.data.layouts import read_times
-from driftwise.data.market import Market
-from driftwise.data.options import DateOrder
-from driftwise.data.table import Table
 from driftwise.errors import DataError, InputError
 from driftwise.forecasting.timing import first_known_bars
+from driftwise.markets.market import Market
+from driftwise.reading import names
+from driftwise.reading.files import read_table
+from driftwise.reading.frames import from_pandas
+from driftwise.reading.layouts import read_times
+from driftwise.reading.options import DateOrder
+from driftwise.reading.table import Table
 
 _TICKER = (*names.TICKER, *names.ASSET)
 _TIME = ("timestamp", "datetime", *names.DATE, "earnings date", "event date", "time", "event time", "period")

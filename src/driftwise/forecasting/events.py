@@ -6,15 +6,15 @@ import numpy as np
 import pandas as pd
 
 from driftwise.bilevel.checks import check_count, check_positive
-from driftwise.data.checks import check
-from driftwise.data.loading import load
-from driftwise.data.market import Market
-from driftwise.data.options import DateOrder
 from driftwise.errors import DataError
 from driftwise.forecasting.event_files import read_events
 from driftwise.forecasting.jumps import jump_scores
 from driftwise.forecasting.options import DEFAULT_EVENTS, EventOptions
 from driftwise.forecasting.timing import bars_between
+from driftwise.markets.findings import check
+from driftwise.markets.market import Market
+from driftwise.reading.loading import load
+from driftwise.reading.options import DateOrder
 
 SPLIT = "suspected split"
 _SPLIT_LOOKBACK = 250

@@ -10,9 +10,6 @@ import pandas as pd
 from driftwise import progress
 from driftwise.arrays import Floats
 from driftwise.bilevel.checks import check_count
-from driftwise.data.loading import load
-from driftwise.data.market import Market
-from driftwise.data.options import DateOrder
 from driftwise.errors import DataError, InputError, unknown_choice
 from driftwise.forecasting.baselines import best_fixed_penalty, gcv_penalties
 from driftwise.forecasting.events import SPLIT, add_note, describe_counts, locate, spans_split
@@ -21,6 +18,9 @@ from driftwise.forecasting.result import FIXED, GCV, LAST_PRICE, SCORED, TUNING,
 from driftwise.forecasting.timing import bars_between
 from driftwise.forecasting.tuning import make_spline, optimizer_named, roll
 from driftwise.forecasting.windows import Windows, cut_windows, note_unusable
+from driftwise.markets.market import Market
+from driftwise.reading.loading import load
+from driftwise.reading.options import DateOrder
 
 STEP_SIZES = 10.0 ** np.arange(-3, 2.5, 0.5)
 _UNTUNED_STEP_SIZE = 0.1

@@ -11,15 +11,16 @@ import pandas as pd
 
 from driftwise import progress
 from driftwise.bilevel.checks import check_count, check_positive
-from driftwise.data.dates import Times, date_text
-from driftwise.data.loading import load
-from driftwise.data.market import Market
 from driftwise.errors import DataError, InputError, unknown_choice
 from driftwise.forecasting.options import Model
 from driftwise.forecasting.prediction import LEAST_BARS, Bars, latest_bars, predict
 from driftwise.forecasting.timing import with_later_bars
 from driftwise.forecasting.tracking import HISTORY, Tracker
+from driftwise.markets.calendar import date_text
+from driftwise.markets.market import Market
 from driftwise.plottable import Plottable
+from driftwise.reading.dates import Times
+from driftwise.reading.loading import load
 
 MOST_AHEAD = 1000
 _NUMBERS_AT_ONCE = 4_000_000

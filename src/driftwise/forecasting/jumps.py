@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from driftwise.arrays import Floats
-from driftwise.data.market import Market
 from driftwise.forecasting.timing import bars_of_day, is_intraday
+from driftwise.markets.market import Market
 
 _PRIOR_DAYS = 2  # until a bar of the day has a record, it is taken to be like any other
 

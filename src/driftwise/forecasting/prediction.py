@@ -8,13 +8,13 @@ import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 
 from driftwise.arrays import Floats, Ints
-from driftwise.data.dates import date_text
-from driftwise.data.market import Market
 from driftwise.errors import DataError
 from driftwise.forecasting.bands import half_widths
 from driftwise.forecasting.timing import bars_of_day
 from driftwise.forecasting.tracking import HISTORY, VALIDATION, Tracker
 from driftwise.forecasting.trust import added_doubt, earned_trust, split_paths, without_jump
+from driftwise.markets.calendar import date_text
+from driftwise.markets.market import Market
 
 LEAST_BARS = 10
 

@@ -8,16 +8,16 @@ import numpy as np
 import pandas as pd
 
 from driftwise.arrays import Floats
-from driftwise.data.dates import date_text
-from driftwise.data.market import Market
-from driftwise.data.options import DateOrder
 from driftwise.errors import InputError
 from driftwise.forecasting.events import describe_counts, spans_split
 from driftwise.forecasting.options import Design, EventOptions
 from driftwise.forecasting.statistics import date_clusters, paired_tests, summarise
 from driftwise.forecasting.tuning import Rolled
 from driftwise.forecasting.windows import Windows
+from driftwise.markets.calendar import date_text
+from driftwise.markets.market import Market
 from driftwise.plottable import Plottable
+from driftwise.reading.options import DateOrder
 
 LAST_PRICE, FIXED, GCV = "Last price", "Fixed penalty", "GCV penalty"
 SCORED, TUNING = "scored", "used for tuning"

@@ -7,9 +7,9 @@ import pandas as pd
 
 from driftwise.arrays import Ints
 from driftwise.backtesting.run import prepare
-from driftwise.data.dates import Times
-from driftwise.data.market import Market
 from driftwise.errors import InputError
+from driftwise.markets.market import Market
+from driftwise.reading.dates import Times
 
 _DAY = pd.Timedelta(days=1)
 

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from driftwise.arrays import Floats
-from driftwise.data.market import Market
 from driftwise.forecasting.events import SPLIT, add_note, spans_split
 from driftwise.forecasting.options import Design
+from driftwise.markets.market import Market
 
 
 class Windows(NamedTuple):

@@ -10,9 +10,6 @@ from typing import Any, Self
 import pandas as pd
 
 from driftwise.backtesting.run import prepare
-from driftwise.data.loading import load
-from driftwise.data.market import Market
-from driftwise.data.options import ReadOptions
 from driftwise.engine.strategy import Strategy
 from driftwise.engine.trader import Trader
 from driftwise.live import updating
@@ -21,6 +18,9 @@ from driftwise.live.decision import Decision, Orders
 from driftwise.live.rows import label
 from driftwise.live.settings import revive
 from driftwise.live.store import Mode, transaction
+from driftwise.markets.market import Market
+from driftwise.reading.loading import load
+from driftwise.reading.options import ReadOptions
 from driftwise.strategies import as_strategy
 
 CHECKED_ON_OPENING = 2**20  # bytes. Of a larger file, an update checks what it reads, and `show` checks all.
@@ -167,5 +167,5 @@ def _load(data: Any, reading: Mapping[str, Any]) -> Market:
 
 
 def _given(reading: Mapping[str, Any]) -> dict[str, Any]:
-    options = vars(ReadOptions.from_keywords(reading))
+    options = vars(ReadOptions(**reading))
     return {key: value for key, value in options.items() if value is not None}

@@ -10,7 +10,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from driftwise.data.dates import date_text
 from driftwise.engine.rules import Rules
 from driftwise.engine.strategy import Strategy
 from driftwise.engine.trader import Trader
@@ -20,6 +19,7 @@ from driftwise.live.rows import Rows, label
 from driftwise.live.settings import Description, revive
 from driftwise.live.snapshots import Snapshots
 from driftwise.live.store import FIRST, LAST, Store, damaged
+from driftwise.markets.calendar import date_text
 
 logger = logging.getLogger("driftwise")
 

@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from driftwise.data import names
-from driftwise.data.files import read_table
-from driftwise.data.frames import from_pandas
-from driftwise.data.table import Table
 from driftwise.engine.rules import CASH
 from driftwise.errors import DataError, InputError, unknown_choice
 from driftwise.live.matching import known_names
+from driftwise.reading import names
+from driftwise.reading.files import read_table
+from driftwise.reading.frames import from_pandas
+from driftwise.reading.table import Table
 
 _ASSET = ("asset", *names.TICKER, *names.ASSET)
 _SHARES = ("shares", "quantity", "qty", "qtyquantity", "numberofshares", "sharesheld", "units", "position")

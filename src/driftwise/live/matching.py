@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from driftwise.data.market import Market
 from driftwise.errors import DataError
 from driftwise.live.book import Book
 from driftwise.live.changes import NOISE, differ
 from driftwise.live.rows import Rows, is_dated
+from driftwise.markets.market import Market
 
 
 def known_names(names: Sequence[str], known: Sequence[str]) -> list[str]:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from driftwise.arrays import Bools, Floats, Ints
-from driftwise.data.market import Market
+from driftwise.markets.market import Market
 
 _TIME = "datetime64[us]"
 _NUMBER = np.dtype("<f8")

@@ -6,8 +6,6 @@ from typing import Any
 
 import pandas as pd
 
-from driftwise.data.dates import date_text
-from driftwise.data.market import Market
 from driftwise.engine.rules import Rules
 from driftwise.engine.strategy import Strategy
 from driftwise.live.book import Book, Head
@@ -17,6 +15,8 @@ from driftwise.live.rows import Rows, is_dated, label
 from driftwise.live.settings import describe
 from driftwise.live.splicing import splice
 from driftwise.live.store import FIRST, Store
+from driftwise.markets.calendar import date_text
+from driftwise.markets.market import Market
 
 logger = logging.getLogger("driftwise")
 

@@ -12,8 +12,8 @@ import plotly.graph_objects as go
 
 from driftwise.arrays import Floats
 from driftwise.backtesting.result import Result
-from driftwise.data.dates import date_text
 from driftwise.errors import unknown_choice
+from driftwise.markets.calendar import date_text
 
 INK, GREY, PALE, BLUE, RED = "#1c2330", "#7b8494", "#c5cbd6", "#1f63c6", "#cf3f2e"
 COLOURS = (BLUE, "#e8830c", "#12946b", RED, "#8a4fc7", "#14a5c4", "#d4569b", "#8c6239", "#93a312", "#3b3f9e")

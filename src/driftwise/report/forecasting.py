@@ -6,10 +6,10 @@ import plotly.graph_objects as go
 from plotly.colors import qualitative
 from plotly.subplots import make_subplots
 
-from driftwise.data.dates import date_text
 from driftwise.errors import unknown_choice
 from driftwise.forecasting.forecaster import Forecaster
 from driftwise.forecasting.result import Study
+from driftwise.markets.calendar import date_text
 from driftwise.report.charts import literal
 
 _INK, _BLUE, _BAND = "#333333", "#1f77b4", "rgba(31,119,180,0.18)"

@@ -7,8 +7,8 @@ import plotly.graph_objects as go
 
 from driftwise.analysis.sweeping.table import Sweep
 from driftwise.analysis.wording import place
-from driftwise.data.dates import date_text
 from driftwise.errors import InputError
+from driftwise.markets.calendar import date_text
 from driftwise.report import charts, paths
 from driftwise.report.heat_maps import heat_map
 from driftwise.report.sweep_rows import best_run, matching, runs_of, winner_of

@@ -10,13 +10,13 @@ import pandas as pd
 from driftwise.arrays import Floats
 from driftwise.bayesopt.domains import Box
 from driftwise.bayesopt.optimizer import Optimizer
-from driftwise.data.market import Market
 from driftwise.engine.effort import Effort
 from driftwise.engine.loop import step_from_python
 from driftwise.engine.rules import Rules
 from driftwise.engine.states import State, carry_over, conform_weights
 from driftwise.engine.strategy import Period, Strategy
 from driftwise.engine.trader import Trader
+from driftwise.markets.market import Market
 from driftwise.parameters import parameter
 from driftwise.strategies.parts.nesting import read_inner, write_inner
 from driftwise.strategies.parts.spaces import Space, at, checked_space, read_space, write_space

@@ -15,10 +15,10 @@ from driftwise.analysis.overfitting import edges
 from driftwise.arrays import Floats, Ints
 from driftwise.backtesting.metrics import METRICS, summarise
 from driftwise.backtesting.result import Result
-from driftwise.data.market import Market
 from driftwise.engine.rules import Rules
 from driftwise.engine.strategy import Strategy
 from driftwise.errors import DriftwiseError
+from driftwise.markets.market import Market
 
 SECONDS_A_BATCH = 0.25
 SLICES = 256  # a run keeps its log growth over this many spans of time: enough to choose and test a winner

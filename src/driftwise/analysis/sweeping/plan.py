@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 from driftwise.analysis.sweeping.batches import Dataset, Scenario
 from driftwise.analysis.sweeping.grid import MOST_RUNS, read_values, too_many
 from driftwise.backtesting.run import prepare
-from driftwise.data.market import Market
 from driftwise.engine.rules import Rules
 from driftwise.engine.strategy import Strategy
 from driftwise.errors import InputError, unknown_choice
+from driftwise.markets.market import Market
 from driftwise.parameters import Parameter, parameters_of
 from driftwise.strategies import as_strategy
 

@@ -14,8 +14,8 @@ from driftwise.analysis.overfitting import deflated_sharpe, edges, overfitting_p
 from driftwise.analysis.sensitivity import to_wealth
 from driftwise.arrays import Floats, Ints
 from driftwise.backtesting.break_even import NO_LEAD
-from driftwise.data.dates import date_text
 from driftwise.engine.rules import Rules
+from driftwise.markets.calendar import date_text
 
 SIGNIFICANCE = 0.05
 WINNER_COLUMNS = (

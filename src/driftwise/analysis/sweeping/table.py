@@ -11,7 +11,7 @@ from driftwise.analysis.sweeping.plan import Plan, Setting
 from driftwise.analysis.sweeping.selection import FOLD_COLUMNS, WINNER_COLUMNS, Contest
 from driftwise.arrays import Floats
 from driftwise.backtesting.metrics import METRICS
-from driftwise.data.market import Market
+from driftwise.markets.market import Market
 from driftwise.parameters import parameters_of
 from driftwise.plottable import Plottable
 from driftwise.strategies.bah import BAH

@@ -55,8 +55,8 @@ def command(
     save_wealth
         Wealth at each close.
     """
-    from driftwise.data.writing import check_table_path, write_table
     from driftwise.strategies import as_strategy
+    from driftwise.writing import check_table_path, write_table
 
     chosen = as_strategy(strategy)
     wanted = {"weights": save_weights, "trades": save_trades, "wealth_path": save_wealth}

@@ -36,9 +36,9 @@ def command(
     out
         Also save the events to this .csv or .parquet file.
     """
-    from driftwise.data.dates import date_text
-    from driftwise.data.writing import check_table_path, write_table
     from driftwise.forecasting.events import describe_counts
+    from driftwise.markets.calendar import date_text
+    from driftwise.writing import check_table_path, write_table
 
     if out:
         check_outputs([data, events], [check_table_path(out)])

@@ -47,9 +47,9 @@ def command(
     out
         Also save the forecasts to this .csv or .parquet file.
     """
-    from driftwise.data.dates import date_text
-    from driftwise.data.writing import check_table_path, write_table
     from driftwise.forecasting.forecaster import forecast_assets
+    from driftwise.markets.calendar import date_text
+    from driftwise.writing import check_table_path, write_table
 
     if out:
         check_table_path(out)

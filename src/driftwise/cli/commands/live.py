@@ -12,7 +12,7 @@ from driftwise.cli.files import check_outputs
 from driftwise.cli.inputs import read_market
 from driftwise.cli.options import DEFAULT_READING, DEFAULT_RULES, Data, Json, Reading, Spec, Start, Trading
 from driftwise.cli.output import print_json, print_table
-from driftwise.data.options import Decimal, ReadOptions
+from driftwise.reading.options import Decimal, ReadOptions
 
 if TYPE_CHECKING:
     from driftwise.live.decision import Decision
@@ -124,7 +124,7 @@ def orders(
     out
         Also write the orders to this CSV file.
     """
-    from driftwise.data.writing import check_table_path, write_table
+    from driftwise.writing import check_table_path, write_table
 
     if out:
         check_outputs([holdings, prices], [check_table_path(out)])
@@ -148,7 +148,7 @@ def orders(
 
 
 def _close(label: Any) -> int | str:
-    from driftwise.data.dates import date_text
+    from driftwise.markets.calendar import date_text
 
     return label if isinstance(label, int) else date_text(label)
 

@@ -40,7 +40,7 @@ def command(
     out
         Also save each event, with its status and each method's loss, to this .csv or .parquet file.
     """
-    from driftwise.data.writing import check_table_path, write_table
+    from driftwise.writing import check_table_path, write_table
 
     if out:
         check_outputs([data, events], [check_table_path(out)])

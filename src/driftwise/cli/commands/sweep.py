@@ -70,7 +70,7 @@ def command(
     no_store
         Neither read nor keep finished runs.
     """
-    from driftwise.data.writing import check_table_path, write_table
+    from driftwise.writing import check_table_path, write_table
 
     if out:
         check_outputs(data, [check_table_path(out)])

@@ -9,7 +9,7 @@ from driftwise import progress
 from driftwise.analysis.evidence import Evidence, evidence
 from driftwise.backtesting.comparison import Comparison
 from driftwise.backtesting.result import Result
-from driftwise.data.dates import date_text
+from driftwise.markets.calendar import date_text
 from driftwise.report import paths
 from driftwise.report.backtests import with_buy_and_hold
 from driftwise.report.beliefs import belief_figure, belief_kinds

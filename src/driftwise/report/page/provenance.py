@@ -10,11 +10,11 @@ import pandas as pd
 
 from driftwise.analysis.sweeping.store import is_built_in
 from driftwise.backtesting.run import closes_up_to
-from driftwise.data.dates import date_text
-from driftwise.data.loading import BUNDLED, load
-from driftwise.data.market import Market
 from driftwise.engine.rules import Rules
 from driftwise.engine.strategy import Strategy
+from driftwise.markets.calendar import date_text
+from driftwise.markets.market import Market
+from driftwise.reading.loading import BUNDLED, load
 from driftwise.report.page.blocks import Block, Code, Section, Table
 
 _PACKAGES = ("driftwise", "numpy", "numba", "pandas", "scipy", "plotly")

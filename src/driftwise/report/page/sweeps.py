@@ -6,7 +6,7 @@ from typing import Any
 
 from driftwise.analysis.sweeping.table import Sweep
 from driftwise.analysis.wording import condition_text, place
-from driftwise.data.dates import date_text
+from driftwise.markets.calendar import date_text
 from driftwise.report import paths
 from driftwise.report import sweeps as figures
 from driftwise.report.formats import HEADLINE, METRIC_FORMATS, amount, p_value, percent

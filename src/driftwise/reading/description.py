@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from driftwise.arrays import Floats
-from driftwise.data.options import Kind
+from driftwise.reading.options import Kind
 
 
 def describe(

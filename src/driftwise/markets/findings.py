@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from driftwise.arrays import Floats
-from driftwise.data.dates import date_text
+from driftwise.markets.calendar import date_text
 
 FindingKind = Literal["split", "jump", "spike", "stale"]
 

@@ -4,8 +4,8 @@ from collections.abc import Collection
 from itertools import islice
 from typing import NamedTuple
 
-from driftwise.data.cells import is_date, is_value
-from driftwise.data.names import FIELDS, KNOWN, TICKER, could_be_ticker, key
+from driftwise.reading.cells import is_date, is_value
+from driftwise.reading.names import FIELDS, KNOWN, TICKER, could_be_ticker, key
 
 HEAD_ROWS = 60
 _GLANCE = 40  # cells of a row that are enough to tell what it is

@@ -15,11 +15,11 @@ from typing import Any
 
 import pyarrow as pa
 
-from driftwise.data.frames import from_pandas
-from driftwise.data.limits import LIMITS, check_limits, check_shape
-from driftwise.data.sheets import to_table
-from driftwise.data.table import Table
 from driftwise.errors import DataError, InputError
+from driftwise.reading.frames import from_pandas
+from driftwise.reading.limits import LIMITS, check_limits, check_shape
+from driftwise.reading.sheets import to_table
+from driftwise.reading.table import Table
 
 TEXT = (".csv", ".tsv", ".txt", ".tab")
 PARQUET = (".parquet", ".pq")
@@ -114,7 +114,7 @@ def _read_parquet(path: Path) -> Table:
 def _read_workbook(path: Path, expected: Collection[str], wanted: str | None) -> Table:
     from python_calamine import CalamineError
 
-    from driftwise.data.workbooks import read_workbook
+    from driftwise.reading.workbooks import read_workbook
 
     with reading(path, CalamineError):
         cells, name = read_workbook(path, wanted)
@@ -127,7 +127,7 @@ def _read_workbook(path: Path, expected: Collection[str], wanted: str | None) ->
 def _read_text(path: Path, expected: Collection[str], optional: Collection[str]) -> Table:
     from clevercsv.exceptions import Error
 
-    from driftwise.data.delimited import read_delimited
+    from driftwise.reading.delimited import read_delimited
 
     with reading(path, Error, csv.Error):
         return read_delimited(_read_bytes(path), str(path), expected, optional)

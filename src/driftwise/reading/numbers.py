@@ -7,8 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from driftwise.arrays import Bools, Floats
-from driftwise.data.cells import CURRENCIES, MISSING, BadCell, first, flags, matches
-from driftwise.data.options import Decimal, option
+from driftwise.reading.cells import CURRENCIES, MISSING, BadCell, first, flags, matches
+from driftwise.reading.options import Decimal, option
 
 _PROBE = 1000
 

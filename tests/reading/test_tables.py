@@ -7,10 +7,10 @@ import pandas as pd
 import pytest
 
 import driftwise as dw
-from driftwise.data.files import read_table
-from driftwise.data.layouts import read_times
-from driftwise.data.writing import write_table
 from driftwise.errors import DataError, InputError
+from driftwise.reading.files import read_table
+from driftwise.reading.layouts import read_times
+from driftwise.writing import write_table
 
 
 def test_holdings_under_export_details(save):

@@ -5,12 +5,13 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from driftwise.data.cells import is_date
-from driftwise.data.dates import date_text, is_mere_count
-from driftwise.data.header import are_fields
-from driftwise.data.sheets import stripped
-from driftwise.data.table import Table
 from driftwise.errors import DataError
+from driftwise.markets.calendar import date_text
+from driftwise.reading.cells import is_date
+from driftwise.reading.dates import is_mere_count
+from driftwise.reading.header import are_fields
+from driftwise.reading.sheets import stripped
+from driftwise.reading.table import Table
 
 
 def from_pandas(frame: pd.DataFrame, source: str, numbered: bool = False) -> Table:

@@ -10,13 +10,13 @@ import pandas as pd
 import pyarrow as pa
 
 from driftwise.arrays import Bools, Floats
-from driftwise.data.cells import BadCell, first, is_text
-from driftwise.data.dates import Times, parse_times
-from driftwise.data.grid import place
-from driftwise.data.names import key
-from driftwise.data.numbers import parse_numbers
-from driftwise.data.options import DateOrder, Decimal
 from driftwise.errors import DataError, unknown_choice
+from driftwise.reading.cells import BadCell, first, is_text
+from driftwise.reading.dates import Times, parse_times
+from driftwise.reading.grid import place
+from driftwise.reading.names import key
+from driftwise.reading.numbers import parse_numbers
+from driftwise.reading.options import DateOrder, Decimal
 
 _FLOAT = pa.float64()
 _STRIP = 32  # columns turned into rows at a time, which then fit the cache

@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 
 from driftwise.arrays import Floats, Ints
-from driftwise.data.cells import first
-from driftwise.data.dates import date_text
-from driftwise.data.limits import check_limits
-from driftwise.data.names import identity
-from driftwise.data.options import Kind
 from driftwise.errors import DataError, InputError, unknown_choice
+from driftwise.markets.calendar import date_text
+from driftwise.reading.cells import first
+from driftwise.reading.limits import check_limits
+from driftwise.reading.names import identity
+from driftwise.reading.options import Kind
 
 
 @dataclass(frozen=True, eq=False)

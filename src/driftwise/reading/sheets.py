@@ -10,10 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from driftwise.arrays import Bools
-from driftwise.data.cells import first, flags, is_word
-from driftwise.data.header import HEAD_ROWS, find_header
-from driftwise.data.table import Table
 from driftwise.errors import DataError
+from driftwise.reading.cells import first, flags, is_word
+from driftwise.reading.header import HEAD_ROWS, find_header
+from driftwise.reading.table import Table
 
 # No remark, but an asset's name, alone or with a number that lacks its separator: "BRK-B", "KO 5".
 _MISTYPED_ROW = re.compile(r"(?!page|table|copyright)\^?\w[\w.=/&-]*([\s:;|]+\W?\d[\d.,]*)?", re.I)

@@ -7,12 +7,12 @@ from itertools import chain
 import numpy as np
 import pyarrow as pa
 
-from driftwise.data import names
-from driftwise.data.cells import MISSING, MONTH, is_date, is_text, is_word, matches
-from driftwise.data.names import could_be_ticker, key
-from driftwise.data.options import ReadOptions
-from driftwise.data.table import Table
 from driftwise.errors import DataError
+from driftwise.reading import names
+from driftwise.reading.cells import MISSING, MONTH, is_date, is_text, is_word, matches
+from driftwise.reading.names import could_be_ticker, key
+from driftwise.reading.options import ReadOptions
+from driftwise.reading.table import Table
 
 _GLANCE = 20  # rows
 _NUMERIC_DATE = r"((18|19|20)\d\d(0[1-9]|1[0-2])([0-3]\d(\d{4}|\d{6})?)?|1\d{9}(\d{3}){0,3})(\.0*)?"

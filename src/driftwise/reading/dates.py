@@ -11,9 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from driftwise.arrays import Floats
-from driftwise.data.cells import BadCell, first, flags, is_date, is_text, matches
-from driftwise.data.names import DATE, key
-from driftwise.data.options import DateOrder, option
+from driftwise.reading.cells import BadCell, first, flags, is_date, is_text, matches
+from driftwise.reading.names import DATE, key
+from driftwise.reading.options import DateOrder, option
 
 _UNIT = "datetime64[us]"
 _ZONE = re.compile(
@@ -170,11 +170,6 @@ def _from_numbers(numbers: Floats, order: DateOrder | None) -> np.ndarray:
     whole = (numbers % 1 == 0) & (numbers < 10.0**digits) & (bool(order) | (numbers >= 10.0 ** (digits - 1)))
     texts = [f"{number:0{digits}.0f}" for number in np.where(whole, numbers, np.nan)]
     return pd.to_datetime(texts, format=spelling, errors="coerce").to_numpy(_UNIT)
-
-
-def date_text(label: object) -> str:
-    """A label as messages show it: a date without its midnight."""
-    return str(label).removesuffix(" 00:00:00")
 
 
 def is_mere_count(index: pd.Index) -> bool:

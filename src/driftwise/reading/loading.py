@@ -1,6 +1,6 @@
 """Turn whatever the user has into a Market."""
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 from difflib import get_close_matches
 from importlib.resources import files
 from os import PathLike
@@ -9,43 +9,38 @@ from typing import Any
 
 import numpy as np
 
-from driftwise.data.description import describe
-from driftwise.data.grid import positions
-from driftwise.data.market import Market
-from driftwise.data.memory import read_array, read_object
-from driftwise.data.options import ReadOptions
-from driftwise.data.validation import to_market
 from driftwise.errors import DataError, InputError
+from driftwise.markets.market import Market
+from driftwise.parameters import parameter, takes
+from driftwise.reading.description import describe
+from driftwise.reading.grid import positions
+from driftwise.reading.memory import read_array, read_object
+from driftwise.reading.options import ReadOptions
+from driftwise.reading.validation import to_market
 
 BUNDLED = ("djia", "msci", "sp500", "tse", "nyse-o", "nyse-n")
 
 
-def load(source: Any, **options: Any) -> Market:
-    """Read and validate a market.
+class _LoadArguments(ReadOptions):
+    source: Any = parameter(
+        help="A bundled dataset's name, a file, a folder, a pandas or Polars frame, a Series, a dict of columns, "
+        "an array or list of rows, or a Market."
+    )
 
-    Parameters
-    ----------
-    source
-        A bundled dataset's name, a file, a folder, a pandas or Polars frame, a Series, a dict of columns, an
-        array or list of rows, or a Market.
-    **options
-        Those of `driftwise.data.options.ReadOptions`: `kind`, `assets`, `date_column`, `asset_column`,
-        `price_column`, `date_order`, `decimal` and `sheet`.
 
-    Raises
-    ------
-    InputError
-        If an option is unknown or the data breaks a rule. The message names the cell and the cause.
-    """
-    if isinstance(source, Market) and not options:
-        return source
-    reading = ReadOptions.from_keywords(options)
+@takes(_LoadArguments)
+def load(given: _LoadArguments) -> Market:
+    """Read and validate a market. An InputError names the option or the cell at fault, and the cause."""
+    return read(given.source, ReadOptions.of(given))
+
+
+def read(source: Any, reading: ReadOptions) -> Market:
     if isinstance(source, Market):
         return _narrow(source, reading)
     if isinstance(source, str) and (name := source.lower().replace("_", "-")) in BUNDLED:
         return _load_bundled(name, reading)
     if isinstance(source, str | PathLike):
-        from driftwise.data.paths import read_path
+        from driftwise.reading.paths import read_path
 
         path = _existing(source)
         name, grid = path.resolve().name if path.name in ("", "..") else path.name, read_path(path, reading)
@@ -71,32 +66,22 @@ def _load_bundled(name: str, reading: ReadOptions) -> Market:
         raise InputError(
             f"{name} holds relatives, so it cannot be read as {reading.kind}. Leave the kind out."
         )
-    with (files("driftwise.data") / "bundled" / f"{name}.npz").open("rb") as file:
+    with (files("driftwise.reading") / "bundled" / f"{name}.npz").open("rb") as file:
         relatives = np.load(file)["relatives"]
     return to_market(read_array(relatives, name, ReadOptions(assets=reading.assets)), name, "relatives")
 
 
 def _narrow(market: Market, reading: ReadOptions) -> Market:
     """Of a market that is already read, only the assets can still be chosen."""
-    for option, value in asdict(reading).items():
-        if value is not None and option != "assets" and (option, value) != ("kind", market.kind):
+    for option, value in reading.changed().items():
+        if option != "assets" and (option, value) != ("kind", market.kind):
             raise InputError(
                 f"{option}={value!r} cannot apply to a Market, which was already read as {market.kind}. "
                 "Give it to the call of load that reads the data."
             )
     if reading.assets is None:
         return market
-    columns = positions(market.assets, reading.assets)
-    moves, quoted = market.moves.take(columns, axis=1), market.quoted_prices
-    if np.isnan(moves[:-1]).all():
+    chosen = market.select([market.assets[column] for column in positions(market.assets, reading.assets)])
+    if len(chosen.closes) < 2:
         raise DataError(f"{market.name} has no period in which the chosen assets have a price.")
-    start = int(np.isnan(moves).all(axis=1).argmin())
-    closes = market.closes[start:] if market.closes.dtype.kind == "M" else market.closes[: len(moves) - start]
-    return replace(
-        market,
-        moves=moves[start:],
-        closes=closes,
-        assets=tuple(market.assets[column] for column in columns),
-        description=describe(market.name, market.kind, moves[start:], closes, ""),
-        quoted_prices=None if quoted is None else quoted[start:].take(columns, axis=1),
-    )
+    return replace(chosen, description=describe(market.name, market.kind, chosen.moves, chosen.closes, ""))

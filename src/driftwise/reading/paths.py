@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from driftwise import progress
-from driftwise.data.files import SUFFIXES, read_table, reading
-from driftwise.data.grid import Grid, pivot
-from driftwise.data.layouts import to_grid
-from driftwise.data.limits import check_limits, check_shape
-from driftwise.data.memory import read_array
-from driftwise.data.options import ReadOptions, option
 from driftwise.errors import DataError, unknown_choice
+from driftwise.reading.files import SUFFIXES, read_table, reading
+from driftwise.reading.grid import Grid, pivot
+from driftwise.reading.layouts import to_grid
+from driftwise.reading.limits import check_limits, check_shape
+from driftwise.reading.memory import read_array
+from driftwise.reading.options import ReadOptions, option
 
 # What Binance and Investing.com add to an asset's name when they name its file.
 _DECORATION = re.compile(r"-\d+(s|m|h|d|w|mo)-\d{4}(-\d\d){1,2}$| (Stock Price History|Historical Data)$")

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from driftwise.data.dates import Times, is_mere_count
-from driftwise.data.grid import Grid, place
-from driftwise.data.limits import check_limits, check_shape
-from driftwise.data.names import are_plain
-from driftwise.data.options import ReadOptions
 from driftwise.errors import DataError, InputError
+from driftwise.reading.dates import Times, is_mere_count
+from driftwise.reading.grid import Grid, place
+from driftwise.reading.limits import check_limits, check_shape
+from driftwise.reading.names import are_plain
+from driftwise.reading.options import ReadOptions
 
 _SOURCE = "The table"
 
@@ -72,8 +72,8 @@ def _read_frame(frame: pd.DataFrame, options: ReadOptions) -> Grid:
         if plain and (values := numbers.to_numpy()).dtype.kind in "iuf":
             return _clean(values, dates, assets, _SOURCE, index, options)
 
-    from driftwise.data.frames import from_pandas
-    from driftwise.data.layouts import to_grid
+    from driftwise.reading.frames import from_pandas
+    from driftwise.reading.layouts import to_grid
 
     return to_grid(from_pandas(frame, _SOURCE), header[0] if len(header) == 1 else "asset", options)
 

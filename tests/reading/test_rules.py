@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 import driftwise as dw
-from driftwise.data.limits import LIMITS
 from driftwise.errors import DataError, InputError
+from driftwise.reading.limits import LIMITS
 
 _ = np.nan
 
@@ -97,7 +97,7 @@ def test_another_kind_is_refused_unless_declared():
 @pytest.mark.parametrize("large", [False, True])
 def test_refusals_name_the_cell(row, message, large, save, monkeypatch):
     if large:
-        monkeypatch.setattr("driftwise.data.delimited._LARGE", 0)
+        monkeypatch.setattr("driftwise.reading.delimited._LARGE", 0)
     path = save(
         f"A title\n\nDate,A,B\n2024-01-02,10.5,20.5\n{row}\n2024-01-01,12.5,22.5\n2024-01-08,12.5,22.5\n"
     )

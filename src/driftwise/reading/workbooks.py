@@ -6,10 +6,10 @@ from pathlib import Path
 import pyarrow as pa
 from python_calamine import CalamineWorkbook, CellError, SheetTypeEnum
 
-from driftwise.data.cells import is_value
-from driftwise.data.limits import check_limits, check_shape
-from driftwise.data.sheets import Sheet, stripped
 from driftwise.errors import DataError, unknown_choice
+from driftwise.reading.cells import is_value
+from driftwise.reading.limits import check_limits, check_shape
+from driftwise.reading.sheets import Sheet, stripped
 
 
 def read_workbook(path: Path, wanted: str | None) -> tuple[Sheet, str | None]:

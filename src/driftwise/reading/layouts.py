@@ -7,14 +7,14 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from driftwise.data import roles
-from driftwise.data.cells import first, flags, is_date, is_value, matches
-from driftwise.data.dates import Times
-from driftwise.data.grid import Grid, pivot
-from driftwise.data.options import DateOrder, ReadOptions
-from driftwise.data.table import Table
-from driftwise.data.wide import no_close, read_values, read_wide
 from driftwise.errors import DataError
+from driftwise.reading import roles
+from driftwise.reading.cells import first, flags, is_date, is_value, matches
+from driftwise.reading.dates import Times
+from driftwise.reading.grid import Grid, pivot
+from driftwise.reading.options import DateOrder, ReadOptions
+from driftwise.reading.table import Table
+from driftwise.reading.wide import no_close, read_values, read_wide
 
 _CLOCK = re.compile(r"[\d:]+:\d\d")
 _SUMMARY = re.compile(r"(grand )?totals?|sum|summe|average|avg|mean|median|min|max", re.I)

@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 
 from driftwise.arrays import Floats
-from driftwise.data.description import describe
-from driftwise.data.grid import Grid
-from driftwise.data.market import Market
-from driftwise.data.options import Kind, option
 from driftwise.errors import DataError
+from driftwise.markets.market import Market
+from driftwise.reading.description import describe
+from driftwise.reading.grid import Grid
+from driftwise.reading.options import Kind, option
 
 _FRENCH_MISSING = (-99.99, -999.0)  # the marks of Kenneth French's data library
 

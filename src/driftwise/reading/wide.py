@@ -4,14 +4,14 @@ import numpy as np
 import pandas as pd
 
 from driftwise.arrays import Floats
-from driftwise.data import roles
-from driftwise.data.cells import first, flags
-from driftwise.data.grid import Grid, positions
-from driftwise.data.limits import check_limits
-from driftwise.data.names import are_bars, key, split_compound
-from driftwise.data.options import ReadOptions, option
-from driftwise.data.table import Table
 from driftwise.errors import DataError
+from driftwise.reading import roles
+from driftwise.reading.cells import first, flags
+from driftwise.reading.grid import Grid, positions
+from driftwise.reading.limits import check_limits
+from driftwise.reading.names import are_bars, key, split_compound
+from driftwise.reading.options import ReadOptions, option
+from driftwise.reading.table import Table
 
 
 def read_wide(

@@ -15,14 +15,14 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from driftwise.data import names
-from driftwise.data.cells import MISSING, is_value, matches
-from driftwise.data.header import HEAD_ROWS, find_header
-from driftwise.data.limits import check_shape
-from driftwise.data.numbers import sure_decimal
-from driftwise.data.sheets import Sheet, stripped, to_table
-from driftwise.data.table import Table
 from driftwise.errors import DataError
+from driftwise.reading import names
+from driftwise.reading.cells import MISSING, is_value, matches
+from driftwise.reading.header import HEAD_ROWS, find_header
+from driftwise.reading.limits import check_shape
+from driftwise.reading.numbers import sure_decimal
+from driftwise.reading.sheets import Sheet, stripped, to_table
+from driftwise.reading.table import Table
 
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 _EXAMINED = 2**22  # bytes

@@ -6,7 +6,7 @@ import pytest
 
 import driftwise as dw
 from driftwise.cli.inputs import read_market
-from driftwise.data.options import ReadOptions
+from driftwise.reading.options import ReadOptions
 
 
 @pytest.fixture

@@ -1,0 +1,1 @@
+"""A market as everything above the reader sees it."""
