@@ -90,4 +90,4 @@ def test_bad_settings_are_named():
     with pytest.raises(InputError, match="one of gabor, spectral-mixture, static"):
         Optimizer(Simplex(2), time_kernel="rbf")
     with pytest.raises(InputError, match="each low below its high"):
-        Box([0, 1], [1, 1])
+        Optimizer(Box([0, 1], [1, 1]))

@@ -1,3 +1,3 @@
-from .domains import Box as Box
-from .domains import Simplex as Simplex
+from .optimizer import Box as Box
 from .optimizer import Optimizer as Optimizer
+from .optimizer import Simplex as Simplex

@@ -8,9 +8,10 @@ from numpy.typing import ArrayLike
 
 from driftwise.arrays import Floats, Ints
 from driftwise.bayesopt.acquisition import choose, propose
-from driftwise.bayesopt.domains import Box, Simplex
 from driftwise.bayesopt.fitting import Prior, refit, standardise
 from driftwise.bayesopt.gp import Conditioned, Observations, Points, condition, predict
+from driftwise.domains import Box as Box
+from driftwise.domains import Simplex as Simplex
 from driftwise.errors import InputError
 from driftwise.numerics.lbfgs import no_curvature
 from driftwise.parameters import Parameter, check_parameters, parameter
@@ -84,6 +85,7 @@ class Optimizer:
             raise InputError(
                 f"The domain must be a Box(low, high) or a Simplex(dimensions); got {self.domain!r}."
             )
+        self.domain.check_searchable()
         units = np.zeros((self.window, self.domain.dimensions))
         if self.space_kernel == "linear":
             self._vertices = self.domain.vertices()

@@ -1,8 +1,6 @@
 from .closed_form.kernel_ridge import KernelRidge as KernelRidge
 from .closed_form.ridge import Ridge as Ridge
 from .closed_form.spline import SmoothingSpline as SmoothingSpline
-from .constraints import Box as Box
-from .constraints import Simplex as Simplex
 from .hypergradients import ConjugateGradient as ConjugateGradient
 from .hypergradients import Direct as Direct
 from .hypergradients import Neumann as Neumann
@@ -16,7 +14,9 @@ from .methods import SGDM as SGDM
 from .methods import SOBBO as SOBBO
 from .methods import SOBOW as SOBOW
 from .methods import Adam as Adam
+from .optimizer import Box as Box
 from .optimizer import Optimizer as Optimizer
+from .optimizer import Simplex as Simplex
 from .parts import Report as Report
 from .problem import ClosedForm as ClosedForm
 from .problem import Round as Round

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from driftwise.bilevel.arguments import chosen, open_problem, step_sizes
-from driftwise.bilevel.constraints import Constraint
 from driftwise.bilevel.history import History
 from driftwise.bilevel.hypergradients import HYPERGRADIENTS, Direct, Hypergradient, Neumann, Unrolled
 from driftwise.bilevel.inner_loop import InnerLoop
@@ -16,6 +15,8 @@ from driftwise.bilevel.problem import ClosedForm, Loss
 from driftwise.bilevel.regret import LocalRegret
 from driftwise.bilevel.state import State, restored, saved
 from driftwise.bilevel.steps import STEPS, Step
+from driftwise.domains import Box as Box
+from driftwise.domains import Simplex as Simplex
 from driftwise.errors import InputError, SolverError
 
 if TYPE_CHECKING:
@@ -68,7 +69,7 @@ class Optimizer:
         hypergradient: str | Hypergradient | None = None,
         inner_steps: int | None = None,
         inner_lr: float | None = None,
-        constraint: Constraint | None = None,
+        constraint: Box | Simplex | None = None,
         clip: float | None = None,
         batch: int | None = None,
         batch_size: int | None = None,

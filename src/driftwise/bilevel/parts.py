@@ -7,7 +7,6 @@ import numpy as np
 
 from driftwise.arrays import Floats
 from driftwise.bilevel.checks import check_count, check_positive, require
-from driftwise.bilevel.constraints import Constraint
 from driftwise.bilevel.hypergradients import Direct, Estimate, Hypergradient, Neumann
 from driftwise.bilevel.inner_loop import InnerLoop
 from driftwise.bilevel.kernels import clip_norms
@@ -17,6 +16,7 @@ from driftwise.bilevel.regret import LocalRegret
 from driftwise.bilevel.solvers import Array
 from driftwise.bilevel.state import State
 from driftwise.bilevel.steps import Step
+from driftwise.domains import Constraint
 from driftwise.errors import InputError
 
 _EXACT = InnerLoop(None)

@@ -12,8 +12,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from driftwise.arrays import Floats
-from driftwise.bilevel.constraints import Box
 from driftwise.bilevel.solvers import Array, newton, solve_to_rounding
+from driftwise.domains import Box
 from driftwise.errors import InputError
 
 T = TypeVar("T")

@@ -6,8 +6,8 @@ import numpy as np
 
 from driftwise.arrays import Floats
 from driftwise.bilevel.checks import check_count, check_positive
-from driftwise.bilevel.constraints import Constraint
 from driftwise.bilevel.memory import StoredEstimates
+from driftwise.domains import Constraint
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ import numpy as np
 
 from driftwise.arrays import Floats
 from driftwise.bilevel.checks import check_decay, check_positive
-from driftwise.bilevel.constraints import Constraint, Simplex, normalised
 from driftwise.bilevel.kernels import EPSILON, adaptive_metric
+from driftwise.domains import Constraint, Simplex, normalised
 from driftwise.errors import InputError
 
 

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from driftwise.arrays import Floats
-from driftwise.bayesopt.domains import Box
 from driftwise.bayesopt.optimizer import Optimizer
+from driftwise.domains import Box
 from driftwise.engine.effort import Effort
 from driftwise.engine.loop import step_from_python
 from driftwise.engine.rules import Rules

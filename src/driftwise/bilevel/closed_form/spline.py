@@ -10,9 +10,9 @@ from driftwise.arrays import Floats
 from driftwise.bilevel.checks import NOT_CONVEX, check_count, require
 from driftwise.bilevel.closed_form.quadratic import QuadraticRound, inner_products
 from driftwise.bilevel.closed_form.spline_design import Design, Sparse, spline_design
-from driftwise.bilevel.constraints import Box
 from driftwise.bilevel.problem import ClosedForm, Round
 from driftwise.bilevel.solvers import Array
+from driftwise.domains import Box
 from driftwise.errors import InputError, unknown_choice
 from driftwise.numerics import banded
 
