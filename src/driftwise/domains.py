@@ -34,8 +34,9 @@ class Box:
             both = np.array(np.broadcast_arrays(*bounds), dtype=float)
         except (TypeError, ValueError):
             raise InputError(f"A Box needs two bounds, of numbers and of one length; got {bounds}.") from None
-        self.low = self.lower = np.atleast_1d(both[0])
-        self.high = self.upper = np.atleast_1d(both[1])
+        self.low: Floats = np.atleast_1d(both[0])
+        self.high: Floats = np.atleast_1d(both[1])
+        self.lower, self.upper = self.low, self.high
         self.dimensions = self.low.shape[-1]
         if not (self.low <= self.high).all():
             raise InputError(f"A Box needs each low below its high; got {self}.")
