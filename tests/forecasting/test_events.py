@@ -47,7 +47,6 @@ def test_steady_growth_is_no_event_and_the_message_says_how_to_loosen_the_test()
         ("2021-03-02", "03"),
         ("2021-03-02 08:00", "02"),
         ("2021-03-02 16:00", "03"),
-        ("2021-03-02 15:00-05:00", "02"),
         ("2021-03-05", "08"),
         ("2021-03-06 08:00", "08"),
     ],
@@ -60,6 +59,19 @@ def test_an_earlier_close_puts_afternoon_news_off(prices):
     assert known(prices, "2021-03-02 15:30", close="15:00") == ["2021-03-03 00:00:00"]
     with pytest.raises(InputError, match="time of day"):
         known(prices, "2021-03-02", close="noon")
+
+
+def test_a_zone_needs_bars_that_have_one(prices, intraday):
+    for bars in (prices, intraday):
+        with pytest.raises(DataError, match=r"have a zone.*--close '16:00 America/New_York'"):
+            known(bars, "2021-03-02 14:00-08:00")
+    times = "2021-03-02 19:01Z", "2021-03-02 14:00-08:00"
+    days = ["2021-03-02 00:00:00", "2021-03-03 00:00:00"]
+    assert known(prices, *times, close="16:00 America/New_York") == days
+    assert known(prices.tz_localize("America/New_York"), *times) == days
+    news = "2021-03-02 02:01Z"
+    assert known(intraday, news, close="15:00 Asia/Tokyo") == ["2021-03-02 11:30:00"]
+    assert known(intraday.tz_localize("Asia/Tokyo"), news) == ["2021-03-02 02:30:00"]
 
 
 def test_intraday_news(intraday):

@@ -108,11 +108,11 @@ def test_one_asset(name, save):
     assert market.quoted_prices[:, 0].tolist() == [1000.5, 1100.25, 995]
 
 
-def test_yahoo_null_row_is_a_halt(save):
+def test_yahoo_null_row_is_no_period(save):
     text = EXPORTS["ACME.csv"].replace(
         "1020.000000,1130.000000,1010.000000,1120.000000,1100.250000,6200", ",".join(["null"] * 6)
     )
-    np.testing.assert_array_equal(dw.load(save(text)).moves[:, 0], [1, np.nan, 995 / 1000.5])
+    np.testing.assert_array_equal(dw.load(save(text)).moves[:, 0], [1, 995 / 1000.5])
 
 
 def test_stooq_intraday_joins_date_and_time(save):

@@ -17,10 +17,10 @@ _ = np.nan
 @pytest.mark.parametrize(
     ("prices", "moves"),
     [
-        ([100, 100, _, 50], [1, 1, _, 0.5]),
+        ([100, 100, _, 50], [1, 1, 0.5]),
         ([_, _, 10, 20], [1, 2]),
         ([100, 100, 0], [1, 1, 0]),
-        ([100, _, 0, 0, _], [1, _, 0, _, _]),
+        ([100, _, 0, 0, _], [1, 0]),
         ([1, 2, 2], [1, 2, 1]),
         ([100, 90], [1, 0.9]),
         ([1, 2] * 60, [1] + [2, 0.5] * 59 + [2]),
@@ -35,7 +35,7 @@ def test_moves_under_random_gaps_match_pandas(seed):
     generator = np.random.default_rng(seed)
     frame = pd.DataFrame(generator.uniform(5, 9, (12, seed % 4 + 1)))
     frame = frame.mask(generator.random(frame.shape) < 0.4)
-    market, frame = dw.load(frame), frame.loc[frame.first_valid_index() :]
+    market, frame = dw.load(frame), frame.dropna(how="all")
     np.testing.assert_array_equal(market.moves, frame / frame.ffill().shift().fillna(frame))
     again = dw.load(market.relatives, kind="relatives").relatives
     np.testing.assert_array_equal(again.dropna(how="all"), market.relatives.dropna(how="all"))

@@ -36,7 +36,7 @@ def read_events(source: Any, market: Market, close: str, date_order: DateOrder |
     # `known` is what `find_events` writes: the bar itself, which must not be put off again.
     exact = table.find("known") if table.find(*_TIME) is None else None
     column = exact if exact is not None else _time_column(table)
-    times, bars = _place(table, column, market.closes, exact is not None, close, date_order)
+    times, bars = _place(table, column, market, exact is not None, close, date_order)
     if exact is None:
         events["time"] = times
     headline = table.find(*_HEADLINE) if named else (2 if len(table.names) > 2 else None)
@@ -73,11 +73,12 @@ def _time_column(table: Table) -> int:
 
 
 def _place(
-    table: Table, column: int, closes: pd.Index, exact: bool, close: str, order: DateOrder | None
+    table: Table, column: int, market: Market, exact: bool, close: str, order: DateOrder | None
 ) -> tuple[pd.Index, Ints]:
+    closes = market.closes
     if isinstance(closes, pd.DatetimeIndex):
         times, _ = read_times(table, column, order, clock_optional=True)
-        bars = closes.searchsorted(times.local) if exact else first_known_bars(times, closes, close)
+        bars = closes.searchsorted(times.local) if exact else first_known_bars(times, market, close)
         return times.local, np.where(times.local.normalize() < closes[0].normalize(), -1, bars)
     for row, cell in enumerate(table.text(column)):
         if not re.fullmatch(r"\d{1,9}(\.0)?", cell):

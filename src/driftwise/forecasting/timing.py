@@ -1,17 +1,13 @@
 """When a bar closes, and the first bar at which news could have been known."""
 
-import datetime
-
 import numpy as np
 import pandas as pd
 
 from driftwise.arrays import Ints
 from driftwise.backtesting.run import prepare
-from driftwise.errors import InputError
 from driftwise.markets.market import Market
 from driftwise.reading.dates import Times
-
-_DAY = pd.Timedelta(days=1)
+from driftwise.reading.signals import DAY, on_market_clock, read_close_time
 
 
 def day_numbers(closes: pd.Index) -> Ints:
@@ -43,22 +39,15 @@ def bars_between(market: Market, start: object, end: object) -> range:
     return range(0 if start is None else earlier + 1, len(shortened.closes))
 
 
-def first_known_bars(times: Times, closes: pd.DatetimeIndex, close: str) -> Ints:
+def first_known_bars(times: Times, market: Market, close: str) -> Ints:
     """For each time, the position of the first bar that is sure to reflect it, or one past the last bar.
 
     News with no time of day may have come after the close, so it waits for a bar of a later date.
     """
-    dates = times.local.normalize()
-    if is_intraday(closes):
-        moments = times.utc.where(times.local != dates, dates + _DAY)
-        return np.asarray(closes.searchsorted(moments), np.int64)
-    in_time = (times.local != dates) & (times.local - dates < _time_of_day(close))
-    return np.asarray(closes.searchsorted(dates.where(in_time, dates + _DAY)), np.int64)
-
-
-def _time_of_day(text: str) -> pd.Timedelta:
-    try:
-        time = datetime.time.fromisoformat(str(text))
-    except ValueError:
-        raise InputError(f"close must be a time of day such as 16:00, not {text!r}.") from None
-    return pd.Timedelta(hours=time.hour, minutes=time.minute)
+    clock, zone = read_close_time(close)
+    undated = times.local == times.local.normalize()
+    moments = times.local if undated.all() else on_market_clock(times.stamps, market, zone, "--close")
+    if not is_intraday(market.closes):
+        dates = moments.normalize()
+        moments = dates.where(moments - dates < clock, dates + DAY)
+    return np.asarray(market.closes.searchsorted(moments.where(~undated, times.local + DAY)), np.int64)

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import tzinfo
 from functools import cached_property
 from typing import Literal, Self
 
@@ -44,6 +45,8 @@ class Market:
         The arrays behind `fields`. Opens, highs and lows take the adjustment of their close.
     unadjusted_prices
         The closes that volumes were traded at, where they differ from `quoted_prices`.
+    zone
+        The clock of `closes`, where the data had a time zone: UTC for intraday bars.
     """
 
     moves: Floats
@@ -55,6 +58,7 @@ class Market:
     kind: Literal["prices", "relatives", "returns", "percent"] = "prices"
     field_values: Mapping[str, Floats] = field(default_factory=dict)
     unadjusted_prices: Floats | None = None
+    zone: tzinfo | None = None
 
     def __repr__(self) -> str:
         first, last = map(calendar.date_text, self.closes[[0, -1]])

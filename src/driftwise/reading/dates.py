@@ -3,6 +3,7 @@
 import re
 import warnings
 from contextlib import suppress
+from datetime import timezone
 from typing import NamedTuple
 
 import numpy as np
@@ -40,13 +41,20 @@ class Times(NamedTuple):
             return cls(index, index, False)
         return cls(index.tz_localize(None), index.tz_convert(None), True)
 
+    def take(self, rows: np.ndarray) -> "Times":
+        return Times(self.local[rows], self.utc[rows], self.zoned)
+
     @property
-    def labels(self) -> pd.DatetimeIndex:
-        """Daily bars keep their local date. Shorter ones go by UTC, which repeats no hour in autumn."""
-        if not self.zoned:
+    def zone(self) -> timezone | None:
+        """The greatest offset, by which no moment looks earlier than it was."""
+        return timezone((self.local - self.utc).max()) if self.zoned else None
+
+    @property
+    def stamps(self) -> pd.DatetimeIndex:
+        """Dates as they were written, and times in their zone if they had one."""
+        if not self.zoned or self.local.is_normalized:
             return self.local
-        days = self.local.normalize()
-        return days if days.nunique() == self.local.nunique() else self.utc
+        return self.utc.tz_localize("UTC").tz_convert(self.zone)
 
 
 def parse_times(cells: pa.Array, order: DateOrder | None = None) -> Times:

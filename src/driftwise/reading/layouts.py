@@ -14,7 +14,7 @@ from driftwise.reading.dates import Times
 from driftwise.reading.grid import Grid, pivot
 from driftwise.reading.options import DateOrder, ReadOptions
 from driftwise.reading.table import Table
-from driftwise.reading.wide import no_close, read_values, read_wide
+from driftwise.reading.wide import no_close, read_fields, read_values, read_wide
 
 _CLOCK = re.compile(r"[\d:]+:\d\d")
 _SUMMARY = re.compile(r"(grand )?totals?|sum|summe|average|avg|mean|median|min|max", re.I)
@@ -32,20 +32,21 @@ def to_grid(table: Table, asset: str, options: ReadOptions) -> Grid:
     dated = roles.date_column(table, options)
     table = _without_footer(table, dated)
     columns = [at for at in range(len(table.names)) if at != dated]
+    numbers = None
     if columns and roles.is_count(table, columns[0]) and (columns[0] == 0 or table.names[columns[0]]):
-        del columns[0]
+        numbers = pd.Index(table.numbers(columns.pop(0)).astype(int))
     dates = None
     if dated is not None:
         times, clock = read_times(table, dated, options.date_order)
-        dates = times.labels
+        dates = times
         columns = [at for at in columns if at != clock]
-    repeated = dates is not None and len(columns) > 1 and not dates.is_unique
+    repeated = dates is not None and len(columns) > 1 and not dates.utc.is_unique
     tickers = roles.asset_column(table, columns, repeated, options)
     if tickers is not None:
         grid = _long(table, dates, tickers, [at for at in columns if at != tickers], options)
     else:
         grid = read_wide(table, dates, columns, asset, options)
-    return replace(grid, notes=table.notes + grid.notes)
+    return replace(grid, notes=table.notes + grid.notes, numbers=None if dates else numbers)
 
 
 def _without_footer(table: Table, dated: int | None) -> Table:
@@ -90,9 +91,7 @@ def read_times(
     return replace(table, columns=columns).times(clock), clock
 
 
-def _long(
-    table: Table, dates: pd.DatetimeIndex | None, tickers: int, columns: list[int], options: ReadOptions
-) -> Grid:
+def _long(table: Table, dates: Times | None, tickers: int, columns: list[int], options: ReadOptions) -> Grid:
     if dates is None:
         raise DataError(f"{table.source} has tickers but no dates. Name their column with --date-column.")
     column = roles.price_column(table, {at: table.names[at] for at in columns}, options)
@@ -108,5 +107,7 @@ def _long(
     encoded = table.columns[tickers].cast(pa.string()).dictionary_encode()
     codes, assets = encoded.indices.to_numpy(), encoded.dictionary.to_pylist()
     values = read_values(table, [column], options)[:, 0]
-    grid = pivot(dates, codes, assets, values, table.source, lambda row: table.place(row, column))
+    fields = read_fields(table, [({at: table.names[at] for at in columns}, column)], options)
+    flat = {name: numbers[:, 0] for name, numbers in fields.items()}
+    grid = pivot(dates, codes, assets, values, flat, table.source, lambda row: table.place(row, column))
     return replace(grid, layout=f"long table, column {table.label(column)}").select(options.assets)

@@ -16,9 +16,11 @@ from driftwise.reading.description import describe
 from driftwise.reading.grid import positions
 from driftwise.reading.memory import read_array, read_object
 from driftwise.reading.options import ReadOptions
+from driftwise.reading.signals import with_inputs
 from driftwise.reading.validation import to_market
 
 BUNDLED = ("djia", "msci", "sp500", "tse", "nyse-o", "nyse-n")
+_INPUTS = ("signals", "volume", "close_time", "date_order", "decimal")
 
 
 class _LoadArguments(ReadOptions):
@@ -35,6 +37,10 @@ def load(given: _LoadArguments) -> Market:
 
 
 def read(source: Any, reading: ReadOptions) -> Market:
+    return with_inputs(_read_prices(source, reading), reading)
+
+
+def _read_prices(source: Any, reading: ReadOptions) -> Market:
     if isinstance(source, Market):
         return _narrow(source, reading)
     if isinstance(source, str) and (name := source.lower().replace("_", "-")) in BUNDLED:
@@ -72,9 +78,13 @@ def _load_bundled(name: str, reading: ReadOptions) -> Market:
 
 
 def _narrow(market: Market, reading: ReadOptions) -> Market:
-    """Of a market that is already read, only the assets can still be chosen."""
+    """Of a market that is already read, only the assets and the inputs can still be chosen."""
+    inputs = reading.signals or reading.volume is not None
     for option, value in reading.changed().items():
-        if option != "assets" and (option, value) != ("kind", market.kind):
+        if option not in ("assets", *(_INPUTS if inputs else ())) and (option, value) != (
+            "kind",
+            market.kind,
+        ):
             raise InputError(
                 f"{option}={value!r} cannot apply to a Market, which was already read as {market.kind}. "
                 "Give it to the call of load that reads the data."

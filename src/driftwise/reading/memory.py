@@ -67,7 +67,7 @@ def _read_frame(frame: pd.DataFrame, options: ReadOptions) -> Grid:
         numbers, index, assets = frame, frame.index, header
         if is_mere_count(index) and len(header) > 1 and frame.iloc[:, 0].dtype.kind == "M":
             numbers, index, assets = frame.iloc[:, 1:], pd.Index(frame.iloc[:, 0]), header[1:]
-        dates = Times.of(index).labels if isinstance(index, pd.DatetimeIndex) and not index.hasnans else None
+        dates = Times.of(index) if isinstance(index, pd.DatetimeIndex) and not index.hasnans else None
         plain = are_plain(assets) and (dates is not None or is_mere_count(index))
         if plain and (values := numbers.to_numpy()).dtype.kind in "iuf":
             return _clean(values, dates, assets, _SOURCE, index, options)
@@ -80,7 +80,7 @@ def _read_frame(frame: pd.DataFrame, options: ReadOptions) -> Grid:
 
 def _clean(
     values: np.ndarray,
-    dates: pd.DatetimeIndex | None,
+    dates: Times | None,
     assets: tuple[str, ...],
     source: str,
     rows: pd.Index | range,
@@ -93,5 +93,6 @@ def _clean(
         assets,
         source,
         lambda row, column: place(source, rows[row], repr(assets[column])),
+        numbers=None if dates else pd.Index(rows),
     )
     return grid.select(options.assets)

@@ -1,6 +1,9 @@
 """What a file cannot say about itself. The CLI imports this for its help, so it loads no numerical library."""
 
+from collections.abc import Mapping
 from dataclasses import KW_ONLY
+from os import PathLike
+from pathlib import Path
 from typing import Any, Literal
 
 from driftwise.errors import InputError
@@ -17,6 +20,24 @@ def _read_assets(assets: Any) -> str:
     except TypeError:
         raise InputError("assets takes a list of names, or names joined by commas.") from None
     return assets if isinstance(assets, str) else ",".join(quoted)
+
+
+def _read_signals(signals: Any) -> dict[str, Any] | None:
+    """By name. A file is named by its stem, or as NAME=FILE."""
+    if isinstance(signals, Mapping):
+        return {str(name): source for name, source in signals.items()} or None
+    files = signals if isinstance(signals, list | tuple) else [signals]
+    if not all(isinstance(file, str | PathLike) for file in files):
+        raise InputError("signals takes tables by name, as in signals={'score': frame}, or files.")
+    named: dict[str, Any] = {}
+    for file in map(str, files):
+        name, equals, path = file.partition("=")
+        if not equals or Path(file).exists():
+            name, path = Path(file).name.partition(".")[0], file
+        if name in named:
+            raise InputError(f"Two signals are named {name!r}. Name each, as in --signals NAME=FILE.")
+        named[name] = path
+    return named or None
 
 
 class ReadOptions(Options):
@@ -42,6 +63,18 @@ class ReadOptions(Options):
     sheet: str | None = parameter(
         None,
         "The sheet of a workbook, or the variable of a .mat file. The default is the first with numbers.",
+    )
+    signals: list[str] | Any = parameter(
+        None,
+        "A table of dates by assets that strategies may use: FILE or NAME=FILE, once for each signal. "
+        "In Python, frames or files by name.",
+        read=lambda signals: None if signals is None else _read_signals(signals),
+    )
+    volume: str | Any = parameter(None, "A table of dates by assets with the shares traded in each bar.")
+    close_time: str | None = parameter(
+        None,
+        "When a daily bar closes, for signals that have a time of day: 16:00 by default. "
+        "A zone may follow, as in '16:00 America/New_York'.",
     )
 
 

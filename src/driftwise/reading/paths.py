@@ -9,6 +9,7 @@ import pandas as pd
 
 from driftwise import progress
 from driftwise.errors import DataError, unknown_choice
+from driftwise.reading.dates import Times
 from driftwise.reading.files import SUFFIXES, read_table, reading
 from driftwise.reading.grid import Grid, pivot
 from driftwise.reading.layouts import to_grid
@@ -50,13 +51,13 @@ def _read_folder(folder: Path, options: ReadOptions) -> Grid:
     grids, dates, cells = [], [], 0
     with progress.task(f"Reading {folder}", len(paths)) as advance:
         for path in paths:
-            grid = _read_file(path, replace(options, assets=None)).in_order()
-            if grid.dates is None:
+            grid = _read_file(path, replace(options, assets=None))
+            if grid.times is None:
                 raise DataError(f"{path} has no dates to join it to the other files by. Give --date-column.")
             cells += grid.values.size
             check_limits(str(folder), cells=cells)
             grids.append(grid)
-            dates.append(grid.dates.to_numpy().repeat(len(grid.assets)))
+            dates.append(grid.times.take(np.arange(len(grid.values)).repeat(len(grid.assets))))
             advance(1)
     starts = np.cumsum([0, *(grid.values.size for grid in grids)])
     firsts = np.cumsum([0, *(len(grid.assets) for grid in grids)])
@@ -71,9 +72,13 @@ def _read_folder(folder: Path, options: ReadOptions) -> Grid:
 
     names = [asset for grid in grids for asset in grid.assets]
     values = np.concatenate([grid.values.ravel() for grid in grids])
-    joined = pivot(
-        pd.DatetimeIndex(np.concatenate(dates)), np.concatenate(codes), names, values, str(folder), locate
-    )
+    fields = {
+        name: np.concatenate([grid.fields.get(name, grid.values * np.nan).ravel() for grid in grids])
+        for name in dict.fromkeys(name for grid in grids for name in grid.fields)
+    }
+    local, utc, zoned = zip(*dates, strict=True)
+    times = Times(pd.DatetimeIndex(np.concatenate(local)), pd.DatetimeIndex(np.concatenate(utc)), any(zoned))
+    joined = pivot(times, np.concatenate(codes), names, values, fields, str(folder), locate)
     layouts = " or ".join(dict.fromkeys(grid.layout for grid in grids))
     notes = tuple(dict.fromkeys(note for grid in grids for note in grid.notes))
     layout = f"{len(paths):,} file{'s' * (len(paths) > 1)} ({layouts})"

@@ -1,5 +1,7 @@
 """The rules that numbers must keep, and the Market that they then make."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -14,25 +16,48 @@ _FRENCH_MISSING = (-99.99, -999.0)  # the marks of Kenneth French's data library
 
 
 def to_market(grid: Grid, name: str, declared: Kind | None) -> Market:
-    """Validate a grid, less the rows before any asset has a price."""
-    grid, kind = grid.in_order(), declared or grid.kind or "prices"
-    if kind == "percent":
-        grid.values[np.isin(grid.values, _FRENCH_MISSING)] = np.nan
-    if np.isnan(grid.values[:1]).all() and grid.values.size:
-        # Of changes, one empty row stays: it is the first close.
-        start = max(int(np.isnan(grid.values).all(axis=1).argmin()) - (kind != "prices"), 0)
-        grid = grid.take(np.arange(start, len(grid.values)))
+    """Validate a grid. A row in which no asset has a price is no period."""
+    kind = declared or grid.kind or "prices"
     if not grid.values.size:
         raise DataError(f"{grid.source} has no rows of numbers.")
+    if kind == "percent":
+        grid.values[np.isin(grid.values, _FRENCH_MISSING)] = np.nan
+    _range(grid)
+    every, (grid, zone) = grid.times, grid.without_empty_rows().labelled()
+    dates = None if grid.times is None else grid.times.local
     if kind == "prices":
-        moves, dates = _from_prices(grid, declared is None), grid.dates
+        moves, fields, unadjusted = _from_prices(grid, declared is None), *_bars(grid)
     else:
-        moves, dates = _from_changes(grid, kind)
+        moves, fields, unadjusted = _from_changes(grid, kind), {}, None
+        if dates is not None and every is not None:
+            written = (
+                every.local if zone is None else every.local.normalize() if dates.is_normalized else every.utc
+            )
+            dates = dates.insert(0, _first_close(dates, written[written < dates[0]]))
     closes = pd.RangeIndex(len(moves)) if dates is None else dates
-    description = describe(name, kind, moves, closes, grid.layout, grid.notes)
-    return Market(
-        moves, closes, grid.assets, name, description, grid.values if kind == "prices" else None, kind
+    quoted = grid.values if kind == "prices" else None
+    market = Market(moves, closes, grid.assets, name, "", quoted, kind, fields, unadjusted, zone)
+    if (
+        np.isnan(moves[:, 0]).any() and np.isnan(moves).all(axis=1).any()
+    ):  # as rows of nothing but lost assets are
+        market = market.select(market.assets)
+    return replace(
+        market, description=describe(name, kind, market.moves, market.closes, grid.layout, grid.notes)
     )
+
+
+def _bars(grid: Grid) -> tuple[dict[str, Floats], Floats | None]:
+    """The fields, in which opens, highs and lows take the adjustment of their close, and the unadjusted closes."""
+    fields = dict(grid.fields)
+    closes = fields.pop("close", None)
+    for name, values in fields.items():
+        usable = (
+            np.isfinite(values) & np.isfinite(grid.values) & (values >= 0 if name == "volume" else values > 0)
+        )
+        fields[name] = np.where(usable, values, np.nan)
+        if closes is not None and name != "volume":
+            fields[name] *= grid.values / np.where(closes > 0, closes, np.nan)
+    return fields, closes
 
 
 def _from_prices(grid: Grid, by_default: bool) -> Floats:
@@ -82,8 +107,7 @@ def _moves(prices: Floats) -> Floats:
     return moves
 
 
-def _from_changes(grid: Grid, kind: Kind) -> tuple[Floats, pd.DatetimeIndex | None]:
-    _range(grid)
+def _from_changes(grid: Grid, kind: Kind) -> Floats:
     relatives = (
         grid.values.copy() if kind == "relatives" else 1 + grid.values / (100 if kind == "percent" else 1)
     )
@@ -94,14 +118,11 @@ def _from_changes(grid: Grid, kind: Kind) -> tuple[Floats, pd.DatetimeIndex | No
     if (relatives == 0).any():
         moved = (relatives > 0) & (relatives != 1)
         relatives[_after_zero(grid, relatives, moved, "is a total loss, but the asset moves again")] = np.nan
-    dates = grid.dates
-    if not np.isnan(relatives[0]).all():  # else the row is the first close, as pct_change leaves it
-        relatives = np.vstack([np.full(len(grid.assets), np.nan), relatives])
-        dates = None if dates is None else dates.insert(0, _close_before(dates))
+    relatives = np.vstack([np.full(len(grid.assets), np.nan), relatives])
     # An asset has its first price at the close before its first change.
     starts = np.isnan(relatives).argmin(axis=0)
     relatives[starts[starts > 0] - 1, starts > 0] = 1
-    return relatives, dates
+    return relatives
 
 
 def _range(grid: Grid) -> tuple[float, float]:
@@ -142,6 +163,12 @@ def _are_plainly_relatives(values: Floats) -> bool:
     if not ((values < 1).any() and (values > 1).any()) or abs(np.median(means[means > 0]) - 1) > 0.05:
         return False
     return bool(np.nansum(np.diff(values, axis=0) ** 2) > 1.3 * np.nansum((values - means) ** 2))
+
+
+def _first_close(dates: pd.DatetimeIndex, empty: pd.DatetimeIndex) -> pd.Timestamp:
+    """The `empty` row that pct_change leaves is the first close. Of several, it is the likeliest."""
+    likely = _close_before(dates)
+    return min(empty, key=lambda date: abs(date - likely), default=likely)
 
 
 def _close_before(dates: pd.DatetimeIndex) -> pd.Timestamp:

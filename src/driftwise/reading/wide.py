@@ -1,21 +1,23 @@
 """Tables with one row for each date."""
 
+from contextlib import suppress
+
 import numpy as np
-import pandas as pd
 
 from driftwise.arrays import Floats
 from driftwise.errors import DataError
 from driftwise.reading import roles
 from driftwise.reading.cells import first, flags
+from driftwise.reading.dates import Times
 from driftwise.reading.grid import Grid, positions
 from driftwise.reading.limits import check_limits
-from driftwise.reading.names import are_bars, key, split_compound
+from driftwise.reading.names import CLOSE, are_bars, key, split_compound
 from driftwise.reading.options import ReadOptions, option
 from driftwise.reading.table import Table
 
 
 def read_wide(
-    table: Table, dates: pd.DatetimeIndex | None, columns: list[int], asset: str, options: ReadOptions
+    table: Table, dates: Times | None, columns: list[int], asset: str, options: ReadOptions
 ) -> Grid:
     """A column for each asset, a group of fields for each, or the fields of a single one."""
     notes: list[str] = []
@@ -40,6 +42,7 @@ def read_wide(
         lambda row, at: table.place(row, read[at]),
         layout,
         notes=tuple(notes),
+        fields=read_fields(table, [(groups[name], at) for name, at in chosen], options) if groups else {},
     )
 
 
@@ -132,6 +135,23 @@ def read_values(table: Table, columns: list[int], options: ReadOptions) -> Float
     row, at = divmod(first(percent), len(columns))
     cause = f"{table.cell(row, columns[at])!r} is no price. For returns, give {option('kind', 'percent')}."
     raise table.error(row, columns[at], cause)
+
+
+def read_fields(
+    table: Table, groups: list[tuple[dict[int, str], int]], options: ReadOptions
+) -> dict[str, Floats]:
+    """The other fields of each asset, given its columns' names and the column of its prices."""
+    fields = {}
+    for field in ("open", "high", "low", "volume", "close"):
+        values = np.full((len(table), len(groups)), np.nan)
+        for asset, (names, price) in enumerate(groups):
+            at = next((at for at, name in names.items() if key(name) == field), None)
+            if at is not None and (field != "close" or key(names[price]) in CLOSE[:7]):
+                with suppress(DataError):
+                    values[:, asset] = table.numbers(at, options.decimal)
+        if not np.isnan(values).all():
+            fields[field] = values
+    return fields
 
 
 def no_close(table: Table, columns: list[int]) -> DataError:
