@@ -1,5 +1,5 @@
-from .closed_form.kernel_ridge import KernelRidge as KernelRidge
-from .closed_form.ridge import Ridge as Ridge
+from .closed_form.regression import KernelRidge as KernelRidge
+from .closed_form.regression import Ridge as Ridge
 from .closed_form.spline import SmoothingSpline as SmoothingSpline
 from .hypergradients import ConjugateGradient as ConjugateGradient
 from .hypergradients import Direct as Direct
@@ -14,10 +14,10 @@ from .methods import SGDM as SGDM
 from .methods import SOBBO as SOBBO
 from .methods import SOBOW as SOBOW
 from .methods import Adam as Adam
-from .optimizer import Box as Box
 from .optimizer import Optimizer as Optimizer
-from .optimizer import Simplex as Simplex
-from .parts import Report as Report
+from .optimizer import Report as Report
+from .options import Box as Box
+from .options import Simplex as Simplex
 from .problem import ClosedForm as ClosedForm
 from .problem import Round as Round
 from .regret import LocalRegret as LocalRegret

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from driftwise.arrays import Floats
-from driftwise.bilevel.checks import check_count
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -16,7 +15,7 @@ _MOST_NUMBERS = 2_000_000
 _MOST_HYPER_COLUMNS = 100
 
 
-class History:
+class RoundLog:
     """A ring of `length` rounds, each with one row a problem."""
 
     def __init__(
@@ -29,7 +28,6 @@ class History:
         self._columns += names(size) if self._itemised else ["hyper_norm"]
         if length is None:
             length = min(_MOST_ROUNDS, max(1, _MOST_NUMBERS // (problems * len(self._columns))))
-        check_count("history", length, least=0)
         self._ring = np.zeros((length, problems, len(self._columns)))
 
     def record(

@@ -2,15 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from driftwise.bilevel.checks import NOT_CONVEX, check_count, check_positive, require
 from driftwise.bilevel.inner_loop import Descent, InnerLoop, descend
 from driftwise.bilevel.problem import Pullback, Round
-from driftwise.bilevel.solvers import Array, conjugate_gradient, dot
+from driftwise.bilevel.solvers import NOT_CONVEX, Array, conjugate_gradient, dot, require
+from driftwise.parameters import Options, parameter
 
 Rng = np.random.Generator | None
 
@@ -32,8 +31,7 @@ class Hypergradient(ABC):
         return self.estimate(task, task.start(start), loop, rng).gradient
 
 
-@dataclass(frozen=True)
-class Unrolled(Hypergradient):
+class Unrolled(Hypergradient, Options):
     """Differentiates through the inner steps, with their start held constant. Needs no convexity."""
 
     def estimate(self, task: Round, start: Array, loop: InnerLoop, rng: Rng) -> Estimate:
@@ -74,44 +72,31 @@ class Implicit(Hypergradient):
         return by_hyper - batch.mixed_times(params, self.solve(task, params, by_params, loop, rng)), loss
 
 
-@dataclass(frozen=True)
-class Direct(Implicit):
+class Direct(Implicit, Options):
     """Solves exactly: by the problem's own factorisation, or else by conjugate gradients to convergence."""
 
     def solve(self, task: Round, params: Array, vector: Array, loop: InnerLoop, rng: Rng) -> Array:
         return task.solve(params, vector)
 
 
-@dataclass(frozen=True)
-class ConjugateGradient(Implicit):
-    """At most `steps` of conjugate gradients from zero, stopping at a relative residual of `tolerance`."""
+class ConjugateGradient(Implicit, Options):
+    """Conjugate gradients from zero."""
 
-    steps: int = 20
-    tolerance: float = 1e-6
-
-    def __post_init__(self) -> None:
-        check_count("steps", self.steps)
-        check_positive("tolerance", self.tolerance)
+    steps: int = parameter(20, "The most Hessian-vector products.", low=1)
+    tolerance: float = parameter(1e-6, "The relative residual at which to stop.", above=0)
 
     def solve(self, task: Round, params: Array, vector: Array, loop: InnerLoop, rng: Rng) -> Array:
         return conjugate_gradient(lambda v: task.hessian_times(params, v), vector, self.steps, self.tolerance)
 
 
-@dataclass(frozen=True)
-class Neumann(Implicit):
-    """The first `terms` of the series lr·Σ(I − lr·H)ⁱ, where `lr` defaults to the inner loop's.
+class Neumann(Implicit, Options):
+    """The first terms of the series lr·Σ(I − lr·H)ⁱ."""
 
-    With `random_depth`, one term is drawn and multiplied by `terms`: the same on average, at half the cost.
-    """
-
-    terms: int = 20
-    lr: float | None = None
-    random_depth: bool = False
-
-    def __post_init__(self) -> None:
-        check_count("terms", self.terms)
-        if self.lr is not None:
-            check_positive("lr", self.lr)
+    terms: int = parameter(20, "How many terms.", low=1)
+    lr: float | None = parameter(None, "By default the inner loop's step size.", above=0)
+    random_depth: bool = parameter(
+        False, "Draw one term to stand for all: the same on average, at half the cost."
+    )
 
     def solve(self, task: Round, params: Array, vector: Array, loop: InnerLoop, rng: Rng) -> Array:
         lr = loop.step_size(task) if self.lr is None else self.lr

@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from driftwise.bilevel.checks import check_count, check_positive, require
 from driftwise.bilevel.problem import Pullback, Round
-from driftwise.bilevel.solvers import Array, dot
+from driftwise.bilevel.solvers import Array, dot, require
 
 _NOT_FINITE = (
     "the inner loss or its gradient is not finite. Check the training data for NaN; if hyper has run away, "
@@ -57,14 +56,6 @@ class InnerLoop:
     steps: int | None
     lr: float | None = None
     batch_size: int | None = None
-
-    def __post_init__(self) -> None:
-        if self.steps is not None:
-            check_count("inner_steps", self.steps)
-        if self.lr is not None:
-            check_positive("inner_lr", self.lr)
-        if self.batch_size is not None:
-            check_count("batch_size", self.batch_size)
 
     def step_size(self, task: Round) -> Array:
         return task.safe_lr() if self.lr is None else float(self.lr)

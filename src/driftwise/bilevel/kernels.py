@@ -61,15 +61,6 @@ def adaptive_metric(squares: Floats, rounds: int, gradient: Floats, decay: float
 
 
 @compiled
-def box_step(
-    hyper: Floats, gradient: Floats, metric: Floats, lr: float, lower: Floats, upper: Floats
-) -> None:
-    """The Bregman step of a diagonal metric within a box, in place."""
-    for i in range(len(hyper)):
-        hyper[i] = min(max(hyper[i] - lr * gradient[i] / metric[i], lower[i]), upper[i])
-
-
-@compiled
 def obbo_update(
     hyper: Floats,
     estimate: Floats,
@@ -99,4 +90,6 @@ def obbo_update(
     """
     gradient = window_mean(stored, rounds, estimate, 1.0)
     clip_norms(gradient, len(gradient), clip)
-    box_step(hyper, gradient, adaptive_metric(squares, rounds, gradient, decay, EPSILON), lr, lower, upper)
+    metric = adaptive_metric(squares, rounds, gradient, decay, EPSILON)
+    for i in range(len(hyper)):
+        hyper[i] = min(max(hyper[i] - lr * gradient[i] / metric[i], lower[i]), upper[i])

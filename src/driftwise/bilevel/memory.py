@@ -2,26 +2,22 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from driftwise.arrays import Floats
-from driftwise.bilevel.checks import check_count, check_decay
 from driftwise.bilevel.kernels import window_mean, window_weight
+from driftwise.parameters import Options, parameter
 
 
-@dataclass(frozen=True)
-class Memory(ABC):
-    """A mean over the last `window` rounds, in which the one i rounds old weighs as `decay`ⁱ."""
+class Memory(Options, ABC):
+    """A weighted mean over the latest rounds."""
 
-    window: int = 10
-    decay: float = 1.0
-
-    def __post_init__(self) -> None:
-        check_count("window", self.window)
-        check_decay("decay", self.decay)
+    window: int = parameter(10, "How many rounds are averaged.", low=1)
+    decay: float = parameter(
+        1.0, "The round that is i rounds old weighs as this to the power i.", low=0, high=1
+    )
 
     @abstractmethod
     def empty(self, size: int) -> Any:
@@ -42,7 +38,6 @@ class Memory(ABC):
         """
 
 
-@dataclass(frozen=True)
 class StoredEstimates(Memory):
     """Averages the hypergradients as they were estimated at the time. Keeps no data."""
 
@@ -61,12 +56,9 @@ class StoredEstimates(Memory):
 
     def average(self, state: Floats, rounds: int, estimate: Floats) -> tuple[Floats, Floats]:
         stored = state.copy()
-        return window_mean(stored, rounds, estimate.ravel(), float(self.decay)).reshape(
-            estimate.shape
-        ), stored
+        return window_mean(stored, rounds, estimate.ravel(), self.decay).reshape(estimate.shape), stored
 
 
-@dataclass(frozen=True)
 class PastLosses(Memory):
     """Keeps the data of the last rounds, and evaluates their hypergradients again at the present point."""
 
@@ -82,5 +74,5 @@ class PastLosses(Memory):
         revisit: Callable[..., Floats],
     ) -> tuple[Floats, Any]:
         gradients = [estimate, *(revisit(*past) for past in state)]
-        weights = [window_weight(age, self.window, float(self.decay)) for age in range(len(gradients))]
+        weights = [window_weight(age, self.window, self.decay) for age in range(len(gradients))]
         return np.tensordot(weights, gradients, 1), [data(), *state][: self.window - 1]

@@ -1,31 +1,21 @@
-"""The named optimisers. Each is a choice of parts, and takes every other argument of `Optimizer`."""
-
-from typing import Any
+"""The named optimisers. Each is a choice of a hypergradient, a memory and a step."""
 
 from driftwise.bilevel.hypergradients import ConjugateGradient, Direct, Neumann
 from driftwise.bilevel.memory import Memory, PastLosses, StoredEstimates
 from driftwise.bilevel.optimizer import Optimizer
-from driftwise.bilevel.problem import ClosedForm, Loss
-from driftwise.bilevel.steps import AdamStep, MomentumStep, Step
+from driftwise.bilevel.options import AdamOptions, MomentumOptions, WindowOptions
+from driftwise.bilevel.steps import Adagrad, AdamStep, MomentumStep
+from driftwise.parameters import method_takes
 
 
 class _Windowed(Optimizer):
     memory_kind: type[Memory] = StoredEstimates
     default_decay = 1.0
-    default_step = "euclidean"
 
-    def __init__(
-        self,
-        inner: ClosedForm | Loss,
-        outer: Loss | None = None,
-        *,
-        window: int = 10,
-        decay: float | None = None,
-        step: str | Step | None = None,
-        **options: Any,
-    ) -> None:
-        memory = self.memory_kind(window, self.default_decay if decay is None else decay)
-        super().__init__(inner, outer, memory=memory, step=step or self.default_step, **options)
+    @method_takes(WindowOptions)
+    def __init__(self, options: WindowOptions) -> None:
+        decay = self.default_decay if options.decay is None else options.decay
+        self._build(options, self.memory_kind(options.window, decay), options.step)
 
 
 class OBBO(_Windowed):
@@ -33,12 +23,14 @@ class OBBO(_Windowed):
 
     Examples
     --------
-    >>> optimizer = OBBO(inner, outer, params=params, hyper=hyper, lr=0.1, window=10, inner_lr=0.1)
-    >>> optimizer.step(train, validation)
-    >>> optimizer.hyper
+    >>> from driftwise.bilevel import SmoothingSpline
+    >>> optimizer = OBBO(SmoothingSpline())
+    >>> report = optimizer.step([1.0, 3.0, 2.0, 4.0], [5.0])
+    >>> optimizer.rounds
+    1
     """
 
-    default_step = "adagrad"
+    default_step = Adagrad()
 
 
 class SOBBO(OBBO):
@@ -65,33 +57,17 @@ class OAGD(_Windowed):
 class Adam(Optimizer):
     """Adam on each round's hypergradient."""
 
-    def __init__(
-        self,
-        inner: ClosedForm | Loss,
-        outer: Loss | None = None,
-        *,
-        betas: tuple[float, float] = (0.9, 0.999),
-        epsilon: float = 1e-8,
-        window: int = 1,
-        **options: Any,
-    ) -> None:
-        step = AdamStep(momentum=betas[0], decay=betas[1], epsilon=epsilon)
-        super().__init__(inner, outer, memory=StoredEstimates(window), step=step, **options)
+    @method_takes(AdamOptions)
+    def __init__(self, options: AdamOptions) -> None:
+        self._build(options, StoredEstimates(options.window), AdamStep(*options.betas, options.epsilon))
 
 
 class SGDM(Optimizer):
     """Gradient descent with momentum on each round's hypergradient."""
 
-    def __init__(
-        self,
-        inner: ClosedForm | Loss,
-        outer: Loss | None = None,
-        *,
-        momentum: float = 0.9,
-        window: int = 1,
-        **options: Any,
-    ) -> None:
-        super().__init__(inner, outer, memory=StoredEstimates(window), step=MomentumStep(momentum), **options)
+    @method_takes(MomentumOptions)
+    def __init__(self, options: MomentumOptions) -> None:
+        self._build(options, StoredEstimates(options.window), MomentumStep(options.momentum))
 
 
 OPTIMIZERS: dict[str, type[Optimizer]] = {

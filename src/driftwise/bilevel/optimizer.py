@@ -1,102 +1,50 @@
-"""The optimiser that users hold."""
+"""The one online round, which every optimiser fills with its hypergradient, memory and step."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from driftwise.bilevel.arguments import chosen, open_problem, step_sizes
-from driftwise.bilevel.history import History
-from driftwise.bilevel.hypergradients import HYPERGRADIENTS, Direct, Hypergradient, Neumann, Unrolled
+from driftwise.arrays import Floats
+from driftwise.bilevel.history import RoundLog
+from driftwise.bilevel.hypergradients import Direct, Estimate, Hypergradient, Neumann, Unrolled
 from driftwise.bilevel.inner_loop import InnerLoop
+from driftwise.bilevel.kernels import clip_norms
 from driftwise.bilevel.memory import Memory
-from driftwise.bilevel.parts import Parts, Report
-from driftwise.bilevel.problem import ClosedForm, Loss
+from driftwise.bilevel.options import ComposedOptions, SharedOptions
+from driftwise.bilevel.problem import ClosedForm, Problem, Round
 from driftwise.bilevel.regret import LocalRegret
-from driftwise.bilevel.state import State, restored, saved
-from driftwise.bilevel.steps import STEPS, Step
-from driftwise.domains import Box as Box
-from driftwise.domains import Simplex as Simplex
-from driftwise.errors import InputError, SolverError
+from driftwise.bilevel.solvers import Array, require
+from driftwise.bilevel.state import OptimizerState, restored, saved
+from driftwise.bilevel.steps import Euclidean, Step
+from driftwise.errors import InputError, MissingExtraError, SolverError
+from driftwise.parameters import method_takes
 
 if TYPE_CHECKING:
     import pandas as pd
 
+_EXACT = InnerLoop(None)
+
+
+class Report(NamedTuple):
+    """What a round measured before it moved the hyperparameters. In a batch each has a first axis more."""
+
+    outer_loss: Any
+    inner_loss: Any
+    hypergradient: Floats
+
 
 class Optimizer:
-    """An online bilevel optimiser, composed of a hypergradient, a memory and a step.
-
-    Parameters
-    ----------
-    inner, outer : callable
-        ``loss(params, hyper, data)`` in PyTorch. Or give one closed-form problem, such as `Ridge`, alone.
-    params, hyper : tensor, dict or list of tensors, or nn.Module
-        Starting values. A closed-form problem takes arrays, and needs neither.
-    lr : float or array
-        The step size of the hyperparameters, or one for each problem of a batch.
-    memory, step, hypergradient
-        The three parts. A step or a hypergradient may be given by name.
-    inner_steps, inner_lr : optional
-        Gradient steps on the inner loss each round. By default a closed-form problem is solved exactly.
-    constraint : Box or Simplex, optional
-    clip : float, optional
-        The greatest length of the blended hypergradient.
-    batch : int, optional
-        The number of independent problems, which lie along the first axis of everything.
-    batch_size, seed : int
-        The rows in a minibatch, and the seed of all sampling.
-    regret : bool or LocalRegret
-        Also compute each round's true hypergradient, and from it the local regret.
-    history : int, optional
-        How many of the latest rounds to record: by default 10,000, or as many as fit in 16 MB.
-    trace : bool
-        Record a round of PyTorch losses once, and replay it for as long as they do the same operations.
-    """
+    """An online bilevel optimiser, composed of a hypergradient, a memory and a step."""
 
     default_hypergradient: Hypergradient = Unrolled()
+    default_step: Step = Euclidean()
     default_inner_steps = 10
 
-    def __init__(
-        self,
-        inner: ClosedForm | Loss,
-        outer: Loss | None = None,
-        *,
-        memory: Memory,
-        step: str | Step,
-        params: Any = None,
-        hyper: Any = None,
-        lr: Any = 0.1,
-        hypergradient: str | Hypergradient | None = None,
-        inner_steps: int | None = None,
-        inner_lr: float | None = None,
-        constraint: Box | Simplex | None = None,
-        clip: float | None = None,
-        batch: int | None = None,
-        batch_size: int | None = None,
-        seed: int = 0,
-        regret: bool | LocalRegret = False,
-        history: int | None = None,
-        trace: bool = True,
-    ) -> None:
-        self._problem, params, hyper = open_problem(inner, outer, params, hyper, batch, trace)
-        if not hyper.size or not np.isfinite(hyper).all():
-            raise InputError("hyper must hold at least one number, and only finite ones.")
-        loop, method = self._fitting(hypergradient, inner_steps, inner_lr, batch_size)
-        self._parts = Parts(
-            problem=self._problem,
-            shape=hyper.shape,
-            loop=loop,
-            method=method,
-            memory=memory,
-            step=chosen("step", step, Step, STEPS),
-            lr=step_sizes(lr, len(np.atleast_2d(hyper))),
-            constraint=self._problem.constraint if constraint is None else constraint,
-            clip=clip,
-            regret=LocalRegret(memory.window) if regret is True else regret or None,
-            seed=seed,
-        )
-        self._state = self._parts.start(params, hyper)
-        self._history = History(history, self._state.hyper.shape, self._problem.names, bool(regret))
+    @method_takes(ComposedOptions)
+    def __init__(self, options: ComposedOptions) -> None:
+        self._build(options, options.memory, options.step)
 
     def step(self, train: Any, validation: Any) -> Report:
         """Fit the parameters on `train`, score them on `validation`, and move the hyperparameters.
@@ -109,21 +57,19 @@ class Optimizer:
         old, buffers = self._current(), self._problem.buffers()
         try:
             with np.errstate(all="ignore"):
-                new, report = self._parts.advance(old, train, validation)
+                new, report = self._advance(old, train, validation)
         except SolverError as error:
             self._problem.restore_buffers(buffers)
             raise SolverError(f"Round {old.rounds + 1}: {error}. The optimiser is unchanged.") from None
         gradient = report.hypergradient.reshape(old.hyper.shape)
-        self._history.record(
-            old.rounds, report.outer_loss, report.inner_loss, gradient, new.regret, old.hyper
-        )
+        self._log.record(old.rounds, report.outer_loss, report.inner_loss, gradient, new.regret, old.hyper)
         self._adopt(new)
         return report
 
     @property
     def hyper(self) -> Any:
         """The hyperparameters for the next round, in the form in which they were given."""
-        return self._problem.shown_hyper(self._state.hyper.reshape(self._parts.shape))
+        return self._problem.shown_hyper(self._state.hyper.reshape(self._shape))
 
     @property
     def params(self) -> Any:
@@ -138,29 +84,51 @@ class Optimizer:
     @property
     def regret(self) -> Any:
         """The bilevel local regret so far: a number, or one for each problem of a batch."""
-        if not self._parts.regret:
+        if not self._regret:
             raise InputError("Regret costs an exact solve each round, so it is off. Pass regret=True.")
-        return self._state.regret.reshape(self._parts.shape[:-1]).copy()[()]
+        return self._state.regret.reshape(self._shape[:-1]).copy()[()]
 
     @property
     def history(self) -> "pd.DataFrame":
         """The latest rounds, counted from 1: their losses, and the hyperparameters that they used."""
-        return self._history.frame(self.rounds, batched=len(self._parts.shape) == 2)
+        return self._log.frame(self.rounds, batched=len(self._shape) == 2)
 
     def state_dict(self) -> dict[str, Any]:
         """A copy of all that the next rounds depend on, for `pickle` or `torch.save`."""
-        return saved(self._current(), self._history, self._problem, str(self._parts))
+        return saved(self._current(), self._log, self._problem, self._parts())
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Resume from the `state_dict` of an optimiser that was built with the same arguments."""
-        self._adopt(restored(state, self._state, self._history, self._problem, str(self._parts)))
+        self._adopt(restored(state, self._state, self._log, self._problem, self._parts()))
 
-    def _fitting(
-        self, given: str | Hypergradient | None, steps: int | None, lr: float | None, batch_size: int | None
-    ) -> tuple[InnerLoop, Hypergradient]:
-        method = self.default_hypergradient
-        if given is not None:
-            method = chosen("hypergradient", given, Hypergradient, HYPERGRADIENTS)
+    def _build(self, options: SharedOptions, memory: Memory, step: Any) -> None:
+        self._problem, params, hyper = _open_problem(options)
+        if not hyper.size or not np.isfinite(hyper).all():
+            raise InputError("hyper must hold at least one number, and only finite ones.")
+        self._options, self._shape, self._memory = options, hyper.shape, memory
+        hyper = self._rows(hyper)
+        self._step: Step = step or self.default_step
+        self._lr = _step_sizes(options.lr, len(hyper))
+        self._loop, self._method = self._fitting(options)
+        self._constraint = options.constraint or self._problem.constraint
+        self._regret = LocalRegret(memory.window) if options.regret is True else options.regret or None
+        self._constraint.check(hyper)
+        self._step.check(hyper)
+        self._log = RoundLog(options.history, hyper.shape, self._problem.names, bool(self._regret))
+        self._state = OptimizerState(
+            rounds=0,
+            params=params,
+            hyper=hyper,
+            memory=memory.empty(hyper.size),
+            moments=np.zeros((self._step.slots, *hyper.shape)),
+            true_gradients=np.zeros((self._regret.window if self._regret else 0, hyper.size)),
+            regret=np.zeros(len(hyper)),
+        )
+
+    def _fitting(self, options: SharedOptions) -> tuple[InnerLoop, Hypergradient]:
+        given: Any = options.hypergradient
+        method = given or self.default_hypergradient
+        steps, lr, batch_size = options.inner_steps, options.inner_lr, options.batch_size
         if steps is None and lr is None and isinstance(self._problem, ClosedForm):
             if given is None and not isinstance(method, Neumann):
                 method = Direct()
@@ -168,14 +136,109 @@ class Optimizer:
                 return InnerLoop(None, None, batch_size), method
         if batch_size is not None and isinstance(method, Unrolled):
             raise InputError("batch_size needs an implicit hypergradient. Use SOBBO.")
-        return InnerLoop(self.default_inner_steps if steps is None else steps, lr, batch_size), method
+        return InnerLoop(steps or self.default_inner_steps, lr, batch_size), method
 
-    def _current(self) -> State:
+    def _advance(self, old: OptimizerState, train: Any, validation: Any) -> tuple[OptimizerState, Report]:
+        problem, point = self._problem, old.hyper.reshape(self._shape)
+        # Seeded by the round, so that resuming and retrying need no generator's state.
+        random = self._loop.batch_size or isinstance(self._method, Neumann)
+        rng = np.random.default_rng((self._options.seed, old.rounds)) if random else None
+        task = problem.pose(point, train, validation)
+        start = task.start(old.params)
+        estimate = self._method.estimate(task, start, self._loop, rng)
+        outer_loss, gradient = problem.to_numpy(estimate.outer_loss), self._rows(estimate.gradient)
+        require(np.isfinite(outer_loss), "the outer loss is not finite. Check the validation data for NaN")
+
+        def revisit(*data: Any) -> Floats:
+            past = problem.pose(point, *data)
+            return self._rows(self._method.revisit(past, start, estimate.params, self._loop, rng))
+
+        blend, memory = self._memory.blend(
+            old.memory, old.rounds, gradient, lambda: problem.keep((train, validation)), revisit
+        )
+        hyper, moments = self._move(old, blend)
+        regret = self._add_regret(old, task, estimate)
+        report = Report(
+            outer_loss[()], problem.to_numpy(estimate.inner_loss)[()], gradient.reshape(self._shape)
+        )
+        return OptimizerState(old.rounds + 1, estimate.params, hyper, memory, moments, *regret), report
+
+    def _move(self, old: OptimizerState, gradient: Floats) -> tuple[Floats, Floats]:
+        require(
+            np.isfinite(gradient).all(-1),
+            "the hypergradient is not finite. Look for a root, norm or logarithm at 0, or lower inner_lr",
+        )
+        if self._options.clip is not None:
+            clip_norms(gradient.ravel(), gradient.shape[1], self._options.clip)
+        moments = old.moments.copy()
+        hyper = self._rows(
+            self._step.move(old.hyper.copy(), gradient, self._lr, self._constraint, moments, old.rounds)
+        )
+        finite = np.isfinite(hyper + moments.sum(0)).all(-1)
+        require(finite, "the step overflowed. Lower lr, or set clip or a constraint")
+        return hyper, moments
+
+    def _add_regret(self, old: OptimizerState, task: Round, estimate: Estimate) -> tuple[Floats, Floats]:
+        if self._regret is None:
+            return old.true_gradients, old.regret
+        if (self._loop, self._method) != (_EXACT, Direct()):
+            estimate = Direct().estimate(task, estimate.params, _EXACT, None)
+        increment, stored = self._regret.increment(
+            old.true_gradients,
+            old.rounds,
+            self._rows(estimate.gradient),
+            old.hyper,
+            self._lr,
+            self._constraint,
+        )
+        return stored, old.regret + increment
+
+    def _parts(self) -> str:
+        return f"{self._memory}, {type(self._step).__name__} and seed {self._options.seed}"
+
+    def _rows(self, array: Array) -> Floats:
+        return np.ascontiguousarray(self._problem.to_numpy(array), np.float64).reshape(-1, self._shape[-1])
+
+    def _current(self) -> OptimizerState:
         state = self._state
         params, hyper = self._problem.collect(state.params, state.hyper)
         untouched = params is state.params and hyper is state.hyper
         return state if untouched else state._replace(params=params, hyper=hyper)
 
-    def _adopt(self, state: State) -> None:
+    def _adopt(self, state: OptimizerState) -> None:
         self._state = state
-        self._problem.publish(state.params, state.hyper.reshape(self._parts.shape))
+        self._problem.publish(state.params, state.hyper.reshape(self._shape))
+
+
+def _open_problem(options: SharedOptions) -> tuple[Problem, Array | None, Floats]:
+    """The problem, with its first parameters and hyperparameters as flat vectors."""
+    inner, outer, batch = options.inner, options.outer, options.batch
+    if isinstance(inner, ClosedForm) and outer is None:
+        flat = inner.initial_hyper(options.hyper)
+        if flat.ndim > 2 or (flat.ndim == 2 and batch not in (None, len(flat))):
+            raise InputError(f"hyper must be a vector, or have one row a problem, not shape {flat.shape}.")
+        if batch is not None and flat.ndim == 1:
+            flat = np.tile(flat, (batch, 1))
+        return inner, None if options.params is None else inner.as_params(options.params), flat
+    if isinstance(inner, type) or not callable(inner) or not callable(outer):
+        raise InputError("Give either an inner and an outer loss function, or one problem such as Ridge().")
+    try:
+        import_module("torch")
+    except ImportError as error:
+        raise MissingExtraError("A bilevel problem with your own loss functions", "torch") from error
+    from driftwise.bilevel.pytorch.problem import TorchProblem
+
+    problem = TorchProblem(inner, outer, options.params, options.hyper, batch, options.trace)
+    return problem, *problem.first_point()
+
+
+def _step_sizes(lr: Any, problems: int) -> Floats:
+    """A column with each problem's step size."""
+    sizes = np.ravel(lr)
+    if (
+        sizes.dtype.kind not in "iuf"
+        or len(sizes) not in (1, problems)
+        or not np.all((sizes > 0) & (sizes < np.inf))
+    ):
+        raise InputError(f"lr must be a positive number, or one for each problem of a batch, not {lr!r}.")
+    return np.full((problems, 1), sizes[:, None], dtype=np.float64)

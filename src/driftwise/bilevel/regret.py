@@ -1,30 +1,24 @@
 """Bilevel local regret: how far the hyperparameters have been from stationary."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from driftwise.arrays import Floats
-from driftwise.bilevel.checks import check_count, check_positive
 from driftwise.bilevel.memory import StoredEstimates
 from driftwise.domains import Constraint
+from driftwise.parameters import Options, parameter
 
 
-@dataclass(frozen=True)
-class LocalRegret:
+class LocalRegret(Options):
     """The sum over rounds of the squared length of the mean of the last `window` true hypergradients.
 
-    At a constraint the Euclidean gradient mapping (λ − λ⁺)/lr replaces that mean. `lr` defaults to the
-    optimiser's. Give optimisers that you compare the same `window` and `lr`.
+    At a constraint the Euclidean gradient mapping (λ − λ⁺)/lr replaces that mean. Give optimisers
+    that you compare the same `window` and `lr`.
     """
 
-    window: int = 10
-    lr: float | None = None
-
-    def __post_init__(self) -> None:
-        check_count("window", self.window)
-        if self.lr is not None:
-            check_positive("lr", self.lr)
+    window: int = parameter(10, "How many true hypergradients are averaged.", low=1)
+    lr: float | None = parameter(
+        None, "The step of the gradient mapping: by default the optimiser's.", above=0
+    )
 
     def increment(
         self, stored: Floats, rounds: int, gradient: Floats, hyper: Floats, lr: Floats, constraint: Constraint

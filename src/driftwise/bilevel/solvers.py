@@ -4,9 +4,23 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from driftwise.bilevel.checks import NOT_CONVEX, require
+import numpy as np
+
+from driftwise.errors import SolverError
 
 Array = Any  # a NumPy array or a tensor, used only through the operators that they share
+
+NOT_CONVEX = (
+    "the inner problem is not convex, or is singular. Add a penalty on the parameters or bound it below with "
+    "constraint=Box(...); for a network, use hypergradient='unrolled'"
+)
+
+
+def require(holds: Any, otherwise: str) -> None:
+    """Raise unless `holds`, a flag or one flag a problem. The optimiser adds the round to the message."""
+    if not holds.all():
+        flags = np.ravel(holds.tolist())
+        raise SolverError(otherwise if len(flags) == 1 else f"in problem {flags.argmin()}, {otherwise}")
 
 
 def dot(a: Array, b: Array) -> Array:

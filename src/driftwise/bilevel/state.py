@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from driftwise.arrays import Floats
-from driftwise.bilevel.history import History
+from driftwise.bilevel.history import RoundLog
 from driftwise.bilevel.problem import Problem
 from driftwise.bilevel.solvers import Array
 from driftwise.errors import StateError
 
 
-class State(NamedTuple):
+class OptimizerState(NamedTuple):
     """Replaced whole at the end of a round, so that a round which fails changes nothing."""
 
     rounds: int
@@ -24,7 +24,7 @@ class State(NamedTuple):
     regret: Floats
 
 
-def saved(state: State, history: History, problem: Problem, parts: str) -> dict[str, Any]:
+def saved(state: OptimizerState, history: RoundLog, problem: Problem, parts: str) -> dict[str, Any]:
     fields = state._asdict() | {
         "history": history.rows(state.rounds),
         "buffers": problem.buffers(),
@@ -36,9 +36,13 @@ def saved(state: State, history: History, problem: Problem, parts: str) -> dict[
     }
 
 
-def restored(fields: Mapping[str, Any], like: State, history: History, problem: Problem, parts: str) -> State:
+def restored(
+    fields: Mapping[str, Any], like: OptimizerState, history: RoundLog, problem: Problem, parts: str
+) -> OptimizerState:
     """The state that `saved` gave, once it is known to fit. Refills `history`."""
-    if missing := [name for name in (*State._fields, "history", "buffers", "parts") if name not in fields]:
+    if missing := [
+        name for name in (*OptimizerState._fields, "history", "buffers", "parts") if name not in fields
+    ]:
         raise StateError(f"This is not an optimiser's state_dict(): it lacks {', '.join(missing)}.")
     if fields["parts"] != parts:
         raise StateError(f"The state was saved by an optimiser with {fields['parts']}; this has {parts}.")
@@ -58,7 +62,7 @@ def restored(fields: Mapping[str, Any], like: State, history: History, problem: 
         for name, value in like._asdict().items()
         if name not in ("rounds", "params")
     }
-    state = State(rounds, None if params is None else problem.as_params(params), **values)
+    state = OptimizerState(rounds, None if params is None else problem.as_params(params), **values)
     rows = fitting("history", history.shape(rounds))
     problem.restore_buffers(fields["buffers"])
     history.restore(rounds, rows)

@@ -2,16 +2,16 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import KW_ONLY
 from typing import ClassVar
 
 import numpy as np
 
 from driftwise.arrays import Floats
-from driftwise.bilevel.checks import check_decay, check_positive
 from driftwise.bilevel.kernels import EPSILON, adaptive_metric
 from driftwise.domains import Constraint, Simplex, normalised
 from driftwise.errors import InputError
+from driftwise.parameters import Options, parameter
 
 
 class Step(ABC):
@@ -41,8 +41,7 @@ class Step(ABC):
         """
 
 
-@dataclass(frozen=True)
-class Euclidean(Step):
+class Euclidean(Step, Options):
     """Projected gradient descent: φ = ½‖λ‖²."""
 
     def move(
@@ -51,93 +50,71 @@ class Euclidean(Step):
         return constraint.quadratic_step(hyper, lr * gradient, np.ones(hyper.shape))
 
 
-@dataclass(frozen=True, kw_only=True)
-class Adagrad(Step):
-    """φ = ½λᵀHλ, where the diagonal H is the root of the summed squared gradients, plus `epsilon`."""
+class Adagrad(Step, Options):
+    """φ = ½λᵀHλ, where the diagonal H is the root of the summed squared gradients."""
 
-    epsilon: float = EPSILON
+    _: KW_ONLY
+    epsilon: float = parameter(EPSILON, "Added to H.", above=0)
     slots: ClassVar[int] = 1
-
-    def __post_init__(self) -> None:
-        check_positive("epsilon", self.epsilon)
 
     def move(
         self, hyper: Floats, gradient: Floats, lr: Floats, constraint: Constraint, state: Floats, rounds: int
     ) -> Floats:
-        return constraint.quadratic_step(hyper, lr * gradient, self._metric(state[0], rounds, gradient))
-
-    def _metric(self, squares: Floats, rounds: int, gradient: Floats) -> Floats:
-        metric = adaptive_metric(
-            squares.ravel(), rounds, gradient.ravel(), self._decay(), float(self.epsilon)
+        (squares,) = state
+        return constraint.quadratic_step(
+            hyper, lr * gradient, _metric(squares, rounds, gradient, 1.0, self.epsilon)
         )
-        return metric.reshape(gradient.shape)
-
-    def _decay(self) -> float:
-        return 1.0
 
 
-@dataclass(frozen=True)
 class MovingAverage(Adagrad):
     """As `Adagrad` with a moving average of the squares, so that steps do not die out on a long stream."""
 
-    decay: float = 0.99
+    decay: float = parameter(0.99, "The share of that average which a round keeps.", low=0, below=1)
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_decay("decay", self.decay, allow_one=False)
+    def move(
+        self, hyper: Floats, gradient: Floats, lr: Floats, constraint: Constraint, state: Floats, rounds: int
+    ) -> Floats:
+        (squares,) = state
+        metric = _metric(squares, rounds, gradient, self.decay, self.epsilon)
+        return constraint.quadratic_step(hyper, lr * gradient, metric)
 
-    def _decay(self) -> float:
-        return float(self.decay)
 
+class AdamStep(Step, Options):
+    """Adam's update."""
 
-@dataclass(frozen=True)
-class AdamStep(MovingAverage):
-    """Adam's update: `MovingAverage`, along a moving average of the gradients."""
-
-    momentum: float = 0.9
+    momentum: float = parameter(0.9, "The decay of the mean gradient.", low=0, below=1)
+    decay: float = parameter(0.999, "The decay of the mean squared gradient.", low=0, below=1)
+    epsilon: float = parameter(1e-8, "Added to the root of the mean square.", above=0)
     slots: ClassVar[int] = 2
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_decay("momentum", self.momentum, allow_one=False)
-
     def move(
         self, hyper: Floats, gradient: Floats, lr: Floats, constraint: Constraint, state: Floats, rounds: int
     ) -> Floats:
-        state[1] += (1 - self.momentum) * (gradient - state[1])
-        mean = state[1] / (1 - self.momentum ** (rounds + 1))
-        return constraint.quadratic_step(hyper, lr * mean, self._metric(state[0], rounds, gradient))
+        squares, mean = state
+        mean += (1 - self.momentum) * (gradient - mean)
+        metric = _metric(squares, rounds, gradient, self.decay, self.epsilon)
+        return constraint.quadratic_step(hyper, lr * (mean / (1 - self.momentum ** (rounds + 1))), metric)
 
 
-@dataclass(frozen=True)
-class MomentumStep(Euclidean):
+class MomentumStep(Step, Options):
     """Gradient descent with heavy-ball momentum."""
 
-    momentum: float = 0.9
+    momentum: float = parameter(0.9, "The share of the velocity which a round keeps.", low=0, below=1)
     slots: ClassVar[int] = 1
-
-    def __post_init__(self) -> None:
-        check_decay("momentum", self.momentum, allow_one=False)
 
     def move(
         self, hyper: Floats, gradient: Floats, lr: Floats, constraint: Constraint, state: Floats, rounds: int
     ) -> Floats:
-        state[0] = self.momentum * state[0] + gradient
-        return super().move(hyper, state[0], lr, constraint, state, rounds)
+        (velocity,) = state
+        velocity[:] = self.momentum * velocity + gradient
+        return constraint.quadratic_step(hyper, lr * velocity, np.ones(hyper.shape))
 
 
-@dataclass(frozen=True)
-class Mirror(Step):
-    """The Bregman step of your own φ, which must be a sum over coordinates if there is a constraint.
+class Mirror(Step, Options):
+    """The Bregman step of your own φ, which must be a sum over coordinates if there is a constraint."""
 
-    Parameters
-    ----------
-    to_dual, from_dual : callable
-        ∇φ and its inverse, on NumPy arrays with one problem a row.
-    """
-
-    to_dual: Callable[[Floats], Floats]
-    from_dual: Callable[[Floats], Floats]
+    to_dual: Callable[[Floats], Floats] = parameter(help="∇φ, on NumPy arrays with one problem a row.")
+    from_dual: Callable[[Floats], Floats] = parameter(help="Its inverse.")
 
     def move(
         self, hyper: Floats, gradient: Floats, lr: Floats, constraint: Constraint, state: Floats, rounds: int
@@ -145,8 +122,7 @@ class Mirror(Step):
         return constraint.mirror_step(self.to_dual(hyper) - lr * gradient, self.from_dual)
 
 
-@dataclass(frozen=True)
-class Entropic(Step):
+class Entropic(Step, Options):
     """Multiplicative steps, for positive hyperparameters or the simplex: φ = Σ λ log λ."""
 
     def check(self, hyper: Floats) -> None:
@@ -161,6 +137,10 @@ class Entropic(Step):
         if isinstance(constraint, Simplex):
             return normalised(np.exp(dual - dual.max(-1, keepdims=True)))
         return constraint.mirror_step(dual, np.exp)
+
+
+def _metric(squares: Floats, rounds: int, gradient: Floats, decay: float, epsilon: float) -> Floats:
+    return adaptive_metric(squares.ravel(), rounds, gradient.ravel(), decay, epsilon).reshape(gradient.shape)
 
 
 STEPS: dict[str, Callable[[], Step]] = {

@@ -5,11 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from driftwise.bilevel.checks import check_count, check_positive
 from driftwise.errors import DataError
 from driftwise.forecasting.event_files import read_events
 from driftwise.forecasting.jumps import jump_scores
-from driftwise.forecasting.options import DEFAULT_EVENTS, EventOptions
+from driftwise.forecasting.options import DEFAULT_EVENTS, EventOptions, check_count, check_positive
 from driftwise.forecasting.timing import bars_between
 from driftwise.markets.findings import check
 from driftwise.markets.market import Market

@@ -9,11 +9,10 @@ import pandas as pd
 
 from driftwise import progress
 from driftwise.arrays import Floats
-from driftwise.bilevel.checks import check_count
 from driftwise.errors import DataError, InputError, unknown_choice
 from driftwise.forecasting.baselines import best_fixed_penalty, gcv_penalties
 from driftwise.forecasting.events import SPLIT, add_note, describe_counts, locate, spans_split
-from driftwise.forecasting.options import Design, EventOptions
+from driftwise.forecasting.options import Design, EventOptions, check_count
 from driftwise.forecasting.result import FIXED, GCV, LAST_PRICE, SCORED, TUNING, Selection, Study
 from driftwise.forecasting.timing import bars_between
 from driftwise.forecasting.tuning import make_spline, optimizer_named, roll

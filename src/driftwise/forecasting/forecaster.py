@@ -10,9 +10,8 @@ import numpy as np
 import pandas as pd
 
 from driftwise import progress
-from driftwise.bilevel.checks import check_count, check_positive
 from driftwise.errors import DataError, InputError, unknown_choice
-from driftwise.forecasting.options import Model
+from driftwise.forecasting.options import Model, check_count, check_positive
 from driftwise.forecasting.prediction import LEAST_BARS, Bars, latest_bars, predict
 from driftwise.forecasting.timing import with_later_bars
 from driftwise.forecasting.tracking import HISTORY, Tracker

@@ -1,7 +1,11 @@
 """Settings of the jump test and the study. The CLI's help imports this, so it loads no numerical library."""
 
+import math
 from dataclasses import dataclass
+from numbers import Integral, Real
 from typing import Literal
+
+from driftwise.errors import InputError
 
 Penalty = Literal["ridge", "slope", "curvature", "slope+curvature"]
 Model = Literal["default", Penalty]
@@ -70,6 +74,16 @@ class Design:
     def history(self) -> int:
         """The bars that an event needs, up to and including its own."""
         return self.train + self.validation + self.rounds - 1
+
+
+def check_count(name: str, value: object, least: int = 1) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+
+
+def check_positive(name: str, value: object) -> None:
+    if not isinstance(value, Real) or not 0.0 < float(value) < math.inf:
+        raise InputError(f"{name} must be a positive number, not {value!r}.")
 
 
 DEFAULT_EVENTS = EventOptions()

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from driftwise.arrays import Floats
-from driftwise.bilevel import Box, MovingAverage
+from driftwise.bilevel import OBBO, Box, MovingAverage
 from driftwise.forecasting.tuning import LOG_PENALTIES, make_spline, optimizer_named
 
 HISTORY = 1000  # bars that a forecast looks back on
@@ -36,7 +36,7 @@ class Tracker:
             constraint=Box(*LOG_PENALTIES),
             history=0,
             # Adagrad's steps would die out on a long stream.
-            **({"step": MovingAverage(0.95), "window": 5} if kind.__name__.endswith("BBO") else {}),
+            **({"step": MovingAverage(0.95), "window": 5} if issubclass(kind, OBBO) else {}),
         )
         self.logs, self.paths = np.empty((series, 0)), np.empty((series, 0, 1 + self._reach))
 

@@ -1,55 +1,63 @@
 """A linear smoothing spline, scored on the bars that follow its window."""
 
 from collections.abc import Sequence
-from functools import cached_property
-from typing import Any
+from functools import cached_property, lru_cache
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from driftwise.arrays import Floats
-from driftwise.bilevel.checks import NOT_CONVEX, check_count, require
 from driftwise.bilevel.closed_form.quadratic import QuadraticRound, inner_products
-from driftwise.bilevel.closed_form.spline_design import Design, Sparse, spline_design
 from driftwise.bilevel.problem import ClosedForm, Round
-from driftwise.bilevel.solvers import Array
+from driftwise.bilevel.solvers import NOT_CONVEX, Array, require
 from driftwise.domains import Box
 from driftwise.errors import InputError, unknown_choice
 from driftwise.numerics import banded
+from driftwise.parameters import Options, Parameter, parameter
 
 _ORDERS = {"ridge": 0, "slope": 1, "curvature": 2}
-_EXTENSIONS = ("line", "penalty")
+Sparse = Any
 
 
-class SmoothingSpline(ClosedForm):
+class _SplineMatrices(NamedTuple):
+    basis: Sparse  # coefficients to training bars
+    basis_t: Sparse
+    ahead: Sparse  # coefficients to the bars that follow
+    ahead_t: Sparse
+    terms: list[Sparse]  # XᵀX, then each penalty's DᵀD
+    bands: Floats  # the same in banded form, along the last axis
+
+
+def _penalties(given: str | Sequence[str]) -> tuple[str, ...]:
+    names = (given,) if isinstance(given, str) else tuple(given)
+    if not names or not _ORDERS.keys() >= set(names):
+        raise unknown_choice("penalty", next((n for n in names if n not in _ORDERS), None), _ORDERS)
+    return names
+
+
+class SmoothingSpline(ClosedForm, Options):
     """Fits ½‖y − Xβ‖² + Σ λₖ‖Dₖβ‖², and scores half the squared error of its extrapolation.
 
     The training data are a window of evenly spaced values, and the validation data are the values that
     come next. `hyper` is each log λₖ, kept within ±20 by default. `params` is the spline at its knots.
-
-    Parameters
-    ----------
-    penalties : str or sequence of str
-        Any of "ridge" (the coefficients), "slope" (their first differences) and "curvature" (their second).
-    spacing : int
-        Bars from one knot to the next. A knot lies on the last training bar.
-    extend : {"line", "penalty"}
-        Extrapolate the last segment, or add knots without data that the penalties alone place. A slope
-        penalty then damps the trend, and a ridge penalty pulls the forecast to zero.
     """
 
-    constraint = Box(-20.0, 20.0)  # beyond these the fit no longer changes, and the solve loses its digits
+    penalties: str | Sequence[str] = parameter(
+        "curvature",
+        'Any of "ridge" (the coefficients), "slope" (their first differences) and "curvature" (their second).',
+        read=_penalties,
+    )
+    spacing: int = parameter(
+        1, "Bars from one knot to the next. A knot lies on the last training bar.", low=1
+    )
+    extend: Literal["line", "penalty"] = parameter(
+        "line",
+        "Extrapolate the last segment, or add knots without data that the penalties alone place. A slope "
+        "penalty then damps the trend, and a ridge penalty pulls the forecast to zero.",
+    )
 
-    def __init__(
-        self, penalties: str | Sequence[str] = "curvature", spacing: int = 1, extend: str = "line"
-    ) -> None:
-        self.penalties = (penalties,) if isinstance(penalties, str) else tuple(penalties)
-        for name in self.penalties or (None,):
-            if name not in _ORDERS:
-                raise unknown_choice("penalty", name, _ORDERS)
-        if extend not in _EXTENSIONS:
-            raise unknown_choice("extend", extend, _EXTENSIONS)
-        check_count("spacing", spacing)
-        self.spacing, self.extend = spacing, extend
+    constraint = Box(-20.0, 20.0)  # beyond these the fit no longer changes, and the solve loses its digits
 
     def initial_hyper(self, hyper: Any) -> Floats:
         start, count = super().initial_hyper(hyper), len(self.penalties)
@@ -65,7 +73,7 @@ class SmoothingSpline(ClosedForm):
 
     def predict(self, hyper: Any, train: Any, horizon: int) -> tuple[Floats, Floats]:
         """Fit `train` at `hyper`, and return the fitted values and the next `horizon` values."""
-        check_count("horizon", horizon)
+        horizon = Parameter(1, kind=int, low=1).checked(horizon, "horizon")
         hyper = self.initial_hyper(hyper)
         if hyper.ndim == 1:
             hyper = hyper + np.zeros((*np.shape(train)[:-1], 1))
@@ -77,17 +85,17 @@ class SmoothingSpline(ClosedForm):
     def names(self, size: int) -> list[str]:
         return [f"log_{name}" for name in self.penalties]
 
-    def _design(self, values: Floats, horizon: int) -> Design:
+    def _design(self, values: Floats, horizon: int) -> _SplineMatrices:
         if values.shape[-1] < 2:
             raise InputError("A spline needs at least 2 training values.")
         orders = tuple(_ORDERS[name] for name in self.penalties)
-        return spline_design(values.shape[-1], horizon, self.spacing, orders, self.extend == "penalty")
+        return _matrices(values.shape[-1], horizon, self.spacing, orders, self.extend == "penalty")
 
 
 class _SplineRound(QuadraticRound):
     """Arrays have one problem a row, but Fortran order: the solver wants the problems side by side."""
 
-    def __init__(self, design: Design, hyper: Floats, values: Floats, held: Floats) -> None:
+    def __init__(self, design: _SplineMatrices, hyper: Floats, values: Floats, held: Floats) -> None:
         super().__init__(_apply(design.basis_t, values), 0.5 * inner_products(values, values))
         self.design, self.held, self.doubled = design, held, 2 * np.exp(hyper)
         self.weights = np.concatenate([np.ones_like(hyper[..., :1]), self.doubled], -1)
@@ -134,3 +142,28 @@ def _series(name: str, data: Any, hyper: Floats) -> Floats:
         wanted = f"({len(hyper)}, bars)" if hyper.ndim == 2 else "(bars,), unless you pass batch="
         raise InputError(f"The {name} values have shape {values.shape}, but must have shape {wanted}.")
     return values
+
+
+@lru_cache(maxsize=32)
+def _matrices(
+    bars: int, horizon: int, spacing: int, orders: tuple[int, ...], continued: bool
+) -> _SplineMatrices:
+    """Knots lie every `spacing` bars back from the last training bar, and if `continued` after it too."""
+    last = -(-(bars - 1) // spacing)
+    knots = last + 1 + (-(-horizon // spacing) if continued else 0)
+    positions = last + np.arange(1 - bars, horizon + 1) / spacing
+    # Past the last knot the weights leave [0, 1], which extends the last segment as a line.
+    left = np.clip(np.floor(positions).astype(int), 0, knots - 2)
+    weights = np.column_stack([1 - (positions - left), positions - left]).ravel()
+    columns = np.column_stack([left, left + 1]).ravel()
+    rows = sparse.csr_array((weights, columns, np.arange(0, len(weights) + 1, 2)), shape=(len(left), knots))
+    rows.eliminate_zeros()
+    basis, ahead = rows[:bars], rows[bars:]
+    differences = [sparse.eye_array(knots, format="csr")]
+    for _ in range(max(orders)):
+        differences.append(differences[-1][1:] - differences[-1][:-1])
+    terms = [(matrix.T @ matrix).tocsr() for matrix in [basis, *(differences[order] for order in orders)]]
+    bands = np.zeros((min(max(1, *orders) + 1, knots), knots, len(terms)))
+    for offset, band in enumerate(bands):
+        band[offset:] = np.column_stack([term.diagonal(offset) for term in terms])
+    return _SplineMatrices(basis, basis.T.tocsr(), ahead, ahead.T.tocsr(), terms, bands)
