@@ -8,6 +8,7 @@ from .backtesting.comparison import compare as compare
 from .backtesting.result import Result as Result
 from .backtesting.run import backtest as backtest
 from .conformance import check_strategy as check_strategy
+from .covariance.risk_model import RiskModel as RiskModel
 from .engine.effort import Effort as Effort
 from .engine.rules import Rules as Rules
 from .engine.states import State as State

@@ -1,0 +1,120 @@
+"""A covariance of the form diag(specific) + loadingsᵀ loadings, which is never written out."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from driftwise.arrays import Floats, Ints
+from driftwise.numerics.jit import inlined, kernel
+
+
+class FactorForm(NamedTuple):
+    """With B the loadings times `scale`, and LLᵀ = I + BBᵀ, the inverse is scale (I − whitenedᵀ whitened) scale."""
+
+    loadings: Floats  # factors by assets
+    specific: Floats  # positive
+    scale: Floats  # 1 / √specific, or 0 for an asset that was left out
+    whitened: Floats  # L⁻¹B
+    triangle: Floats  # L⁻¹
+    factorised: Ints  # one entry: how many assets those three were worked out for, or -1 after a change
+    scratch: Floats  # an entry a factor
+
+
+def factor_form(loadings: Floats, specific: Floats) -> FactorForm:
+    factors, assets = loadings.shape
+    inverse = np.zeros(assets), np.zeros((factors, assets)), np.zeros((factors, factors))
+    return FactorForm(loadings, specific, *inverse, np.full(1, -1, dtype=np.int64), np.zeros(factors))
+
+
+def dense(covariance: FactorForm) -> Floats:
+    matrix: Floats = covariance.loadings.T @ covariance.loadings
+    matrix.flat[:: len(matrix) + 1] += covariance.specific
+    return matrix
+
+
+@inlined
+def inner(a: Floats, b: Floats) -> float:
+    total = 0.0
+    for i in range(len(a)):
+        total += a[i] * b[i]
+    return total
+
+
+@inlined
+def add_multiple(target: Floats, factor: float, source: Floats) -> None:
+    for i in range(len(source)):
+        target[i] += factor * source[i]
+
+
+@kernel
+def variance(covariance: FactorForm, asset: int) -> float:
+    total: float = covariance.specific[asset]
+    for k in range(len(covariance.loadings)):
+        total += covariance.loadings[k, asset] ** 2
+    return total
+
+
+@kernel
+def portfolio_variance(covariance: FactorForm, weights: Floats) -> float:
+    total = 0.0
+    for i in range(len(weights)):
+        total += covariance.specific[i] * weights[i] ** 2
+    for k in range(len(covariance.loadings)):
+        total += inner(covariance.loadings[k], weights) ** 2
+    return total
+
+
+@kernel
+def multiply(covariance: FactorForm, vector: Floats, out: Floats) -> None:
+    """Leave the covariance times `vector` in `out`, which is another array."""
+    for i in range(len(vector)):
+        out[i] = covariance.specific[i] * vector[i]
+    for k in range(len(covariance.loadings)):
+        add_multiple(out, inner(covariance.loadings[k], vector), covariance.loadings[k])
+
+
+@kernel
+def solve(covariance: FactorForm, vector: Floats, out: Floats) -> None:
+    """Leave the inverse times `vector` in `out`. Assets that are NaN in `vector` are left out, and get 0.
+
+    It takes assets × factors steps, and factors times as many after the covariance or those assets change.
+    """
+    scale, whitened = covariance.scale, covariance.whitened
+    included, same = 0, True
+    for i in range(len(vector)):
+        wanted = not math.isnan(vector[i])
+        included += wanted
+        same &= wanted == (scale[i] > 0.0)
+        scale[i] = 1.0 / math.sqrt(covariance.specific[i]) if wanted else 0.0
+        out[i] = scale[i] * vector[i] if wanted else 0.0
+    if not same or included != covariance.factorised[0]:
+        _factorise(covariance)
+        covariance.factorised[0] = included
+    for k in range(len(whitened)):
+        covariance.scratch[k] = inner(whitened[k], out)
+    for k in range(len(whitened)):
+        add_multiple(out, -covariance.scratch[k], whitened[k])
+    for i in range(len(vector)):
+        out[i] *= scale[i]
+
+
+@kernel
+def _factorise(covariance: FactorForm) -> None:
+    """Gram-Schmidt on the rows of [B, I] gives [L⁻¹B, L⁻¹]."""
+    whitened, triangle, overlaps = covariance.whitened, covariance.triangle, covariance.scratch
+    for k in range(len(whitened)):
+        row, left = whitened[k], triangle[k, : k + 1]
+        for i in range(len(row)):
+            row[i] = covariance.loadings[k, i] * covariance.scale[i]
+        for j in range(k):
+            overlaps[j], left[j] = inner(whitened[j], row), 0.0
+        left[k] = 1.0
+        for j in range(k):
+            add_multiple(row, -overlaps[j], whitened[j])
+            add_multiple(left, -overlaps[j], triangle[j, :k])
+        shrink = 1.0 / math.sqrt(inner(row, row) + inner(left, left))
+        for i in range(len(row)):
+            row[i] *= shrink
+        for j in range(k + 1):
+            left[j] *= shrink
