@@ -61,7 +61,8 @@ def test_bands_know_that_the_night_comes(intraday):
 def test_an_old_split_does_not_widen_the_bands():
     walk = pd.Series(100 * np.exp(0.002 * NOISE[:, 0].cumsum()))
     plain, split = (
-        dw.forecast(p).eval("upper / lower - 1") for p in (walk, walk.where(walk.index > 30, 4 * walk))
+        dw.forecast(dw.load(p, splits="real")).eval("upper / lower - 1")
+        for p in (walk, walk.where(walk.index > 30, 4 * walk))
     )
     assert (split / plain).max() < 1.15
 

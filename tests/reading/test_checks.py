@@ -27,7 +27,7 @@ def test_planted_faults_are_found_once_each(walk):
     walk.iloc[150, 1] *= 10
     walk.iloc[200:215, 2] = walk.iloc[199, 2]
     walk.iloc[250:, 3] *= 0.4
-    findings = dw.load(walk).findings
+    findings = dw.load(walk, splits="real").findings
     days = walk.index
     assert [(found.kind, found.asset, found.date) for found in findings] == [
         ("spike", "B", days[150]),
@@ -42,7 +42,7 @@ def test_planted_faults_are_found_once_each(walk):
 def test_the_command_line_shows_them(walk, save, caplog):
     walk.iloc[100:] *= 10
     with caplog.at_level(logging.INFO, "driftwise"):
-        read_market(str(save(walk.to_csv())), ReadOptions())
+        read_market(str(save(walk.to_csv())), ReadOptions(splits="real"))
     assert caplog.messages[0].startswith("Read prices.csv: wide table, prices of 4 assets, 299 periods")
     assert sum("1-for-10 split" in message for message in caplog.messages) == 3
     assert "1 more" in caplog.messages[-1]

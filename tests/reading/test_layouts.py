@@ -76,12 +76,6 @@ def test_text(form, prices, save, same):
     same(dw.load(save(TEXTS[form](prices))), prices)
 
 
-@pytest.mark.parametrize("form", TEXTS)
-def test_large_files_are_read_as_small_ones(form, prices, save, same, monkeypatch):
-    monkeypatch.setattr("driftwise.reading.delimited._LARGE", 0)
-    same(dw.load(save(TEXTS[form](prices))), prices)
-
-
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
 def test_encodings(encoding, prices, save, same):
     prices = prices.rename(columns={"ACME": "Société Générale"})
@@ -208,16 +202,13 @@ def test_a_later_download_keeps_the_labels(prices, save):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-be"])
 @pytest.mark.parametrize("footer", ["", "\n\n", "\nSource: a vendor, with thanks\n", "Total,1,2,3\n"])
-def test_a_large_file_ends_as_a_small_one_does(footer, encoding, prices, save, same, monkeypatch):
-    monkeypatch.setattr("driftwise.reading.delimited._LARGE", 0)
+def test_footers(footer, encoding, prices, save, same):
     same(dw.load(save(prices.to_csv() + footer, encoding=encoding)), prices)
 
 
-def test_a_last_row_in_another_spelling_is_no_footer(prices, save, same, monkeypatch):
-    monkeypatch.setattr("driftwise.reading.delimited._LARGE", 0)
+def test_a_last_row_in_another_spelling_is_no_footer(prices, save, same):
     same(dw.load(save(prices.to_csv().replace("2023-11-08", "Nov 8 2023"))), prices)
 
 
-def test_a_large_file_may_have_line_breaks_in_its_title(prices, save, same, monkeypatch):
-    monkeypatch.setattr("driftwise.reading.delimited._LARGE", 0)
+def test_line_breaks_in_a_title(prices, save, same):
     same(dw.load(save('"Closes\n2023",,,\n' + prices.to_csv())), prices)

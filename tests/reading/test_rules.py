@@ -9,7 +9,7 @@ import pytest
 
 import driftwise as dw
 from driftwise.errors import DataError, InputError
-from driftwise.reading.limits import LIMITS
+from driftwise.reading.options import LIMITS
 
 _ = np.nan
 
@@ -94,10 +94,7 @@ def test_another_kind_is_refused_unless_declared():
         ("2024-01-03,1,100,21", "row 5, column 4: this cell lies past the last column"),
     ],
 )
-@pytest.mark.parametrize("large", [False, True])
-def test_refusals_name_the_cell(row, message, large, save, monkeypatch):
-    if large:
-        monkeypatch.setattr("driftwise.reading.delimited._LARGE", 0)
+def test_refusals_name_the_cell(row, message, save):
     path = save(
         f"A title\n\nDate,A,B\n2024-01-02,10.5,20.5\n{row}\n2024-01-01,12.5,22.5\n2024-01-08,12.5,22.5\n"
     )
@@ -154,8 +151,8 @@ def test_ambiguous_numbers_need_the_option(mark, save):
         ([], {}, "no rows"),
         ([_, _], {}, "no numbers"),
         ([0, 0], {}, "only price"),
-        ([[1, 2], [3]], {}, "different lengths"),
-        (np.ones((2, 2, 2)), {}, "3 dimensions"),
+        ([[1, 2], [3]], {}, "of one length"),
+        (np.ones((2, 2, 2)), {}, "rows of dates by columns"),
         ({"Month": ["Feb-01", "Jan-01"], "A": [1, 2]}, {}, "'Feb-01' is not a date"),
         (pd.DataFrame(1.0, ["A", "B"], pd.date_range("2024", periods=3)), {}, "Transpose"),
         (None, {}, "Cannot read a market from NoneType"),

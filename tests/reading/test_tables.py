@@ -9,7 +9,6 @@ import pytest
 import driftwise as dw
 from driftwise.errors import DataError, InputError
 from driftwise.reading.files import read_table
-from driftwise.reading.layouts import read_times
 from driftwise.writing import write_table
 
 
@@ -86,7 +85,7 @@ def test_bad_paths(name, message, prices, tmp_path):
 
 def test_a_time_of_day_joins_its_date(save):
     table = read_table(save("ticker,date,time\nKO,2024-01-05,\nKO,2024-01-08,4:05 PM\nKO,2024-01-09,930\n"))
-    times, clock = read_times(table, 1, None, clock_optional=True)
+    times, clock = table.times_with_clock(1, None, optional=True)
     assert clock == 2
     assert list(map(str, times.local)) == [
         "2024-01-05 00:00:00",
@@ -94,4 +93,4 @@ def test_a_time_of_day_joins_its_date(save):
         "2024-01-09 09:30:00",
     ]
     with pytest.raises(DataError, match="row 2, column 'time'"):
-        read_times(table, 1, None)
+        table.times_with_clock(1, None)

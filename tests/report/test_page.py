@@ -100,7 +100,7 @@ def test_the_data_check_and_delistings_are_shown(prices, tmp_path):
     table = prices()
     table.iloc[30:, 0] /= 2
     table.iloc[20:, 1] = np.nan
-    result = dw.backtest("crp", table)
+    result = dw.backtest("crp", table, splits="real")
     text = html.unescape(body(dw.write_report(result, tmp_path / "r.html")))
     assert result.market.findings[0].message in text
     assert "<td>T1</td><td>no price</td>" in text

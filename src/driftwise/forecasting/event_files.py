@@ -13,10 +13,8 @@ from driftwise.forecasting.timing import first_known_bars
 from driftwise.markets.market import Market
 from driftwise.reading import names
 from driftwise.reading.files import read_table
-from driftwise.reading.frames import from_pandas
-from driftwise.reading.layouts import read_times
 from driftwise.reading.options import DateOrder
-from driftwise.reading.table import Table
+from driftwise.reading.table import Table, from_pandas
 
 _TICKER = (*names.TICKER, *names.ASSET)
 _TIME = ("timestamp", "datetime", *names.DATE, "earnings date", "event date", "time", "event time", "period")
@@ -77,7 +75,7 @@ def _place(
 ) -> tuple[pd.Index, Ints]:
     closes = market.closes
     if isinstance(closes, pd.DatetimeIndex):
-        times, _ = read_times(table, column, order, clock_optional=True)
+        times, _ = table.times_with_clock(column, order, optional=True)
         bars = closes.searchsorted(times.local) if exact else first_known_bars(times, market, close)
         return times.local, np.where(times.local.normalize() < closes[0].normalize(), -1, bars)
     for row, cell in enumerate(table.text(column)):

@@ -13,8 +13,7 @@ from driftwise.errors import DataError, InputError, unknown_choice
 from driftwise.live.matching import known_names
 from driftwise.reading import names
 from driftwise.reading.files import read_table
-from driftwise.reading.frames import from_pandas
-from driftwise.reading.table import Table
+from driftwise.reading.table import Table, from_pandas
 
 _ASSET = ("asset", *names.TICKER, *names.ASSET)
 _SHARES = ("shares", "quantity", "qty", "qtyquantity", "numberofshares", "sharesheld", "units", "position")

@@ -5,7 +5,7 @@ It looks at the whole table, so it informs the reader of a result and never a de
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,7 @@ STALE_PERIODS = 10
 _SPIKE = 1.25  # the least factor, up or down
 _JUMP = 1.8
 _UNUSUAL = 8  # times the asset's median move
+_CALM, _CALM_CLOSES = 0.1, 10  # the largest move on either side of a plain split, and how many are seen
 _SPLITS = {
     (3, 2): 0.02,
     **{(shares, 1): 0.06 for shares in (2, 3, 4, 5, 6, 7, 8, 10, 15, 20, 25, 30, 50, 100)},
@@ -48,6 +49,37 @@ class Finding:
 
     def __str__(self) -> str:
         return self.message
+
+
+class Split(NamedTuple):
+    row: int
+    column: int
+    ratio: float  # new shares for each old one
+    name: str
+
+
+def plain_splits(moves: Floats) -> list[Split]:
+    """Moves by a split's ratio of 2 or more, between calm closes. Real crashes and leaps have wild neighbours."""
+    least = 1.96  # the ratio, less an ordinary day's move
+    if (
+        len(moves) <= 2 * _CALM_CLOSES
+        or 1 / least < np.fmin.reduce(moves, None) <= np.fmax.reduce(moves, None) < least
+    ):
+        return []
+    splits = []
+    for column in np.flatnonzero(((moves >= least) | (moves <= 1 / least)).any(axis=0)).tolist():
+        rows = np.flatnonzero(moves[:, column] > 0)[1:]
+        logs = np.log(moves[rows, column])
+        for at in np.flatnonzero(np.abs(logs[_CALM_CLOSES:-_CALM_CLOSES]) >= np.log(least)) + _CALM_CLOSES:
+            sides = np.abs([logs[at - _CALM_CLOSES : at], logs[at + 1 : at + 1 + _CALM_CLOSES]])
+            if (
+                sides.max() < _CALM
+                and np.median(sides, axis=1).min() > 0
+                and (name := _split_ratio(logs[at]))
+            ):
+                new, old = map(int, name.split("-for-"))
+                splits.append(Split(int(rows[at]), column, new / old, name))
+    return sorted(splits)
 
 
 def check(moves: Floats, closes: pd.Index, assets: Sequence[str]) -> tuple[Finding, ...]:

@@ -1,19 +1,23 @@
-"""What a single cell looks like, and helpers for Arrow arrays of cells."""
+"""Cells of text: what one looks like, and numbers as people write them, such as 1,234.5, 1.234,5, $12 or 1.5%."""
 
 import re
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from driftwise.arrays import Bools
+from driftwise.arrays import Bools, Floats
+from driftwise.reading.options import Decimal, option
 
-MISSING = ("", "-", "--", "–", "—", ".", "na", "n/a", "#n/a", "<na>", "nan", "null", "none")
-CURRENCIES = "$€£¥₹₩₽₺₪฿￥"
 MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-
+_MISSING = ("", "-", "--", "–", "—", ".", "na", "n/a", "<na>", "nan", "null", "none")
+_NOT_AVAILABLE = "#N/A"  # Bloomberg adds a reason
+_CURRENCIES = "$€£¥₹₩₽₺₪฿￥"
 _NUMBER = re.compile(
-    rf"[-+−(]?[{CURRENCIES}]?\s?[-+]?[.,]?\d[\d.,'’\s]*(e[-+]?\d+)?\s?[{CURRENCIES}%)]?", re.I
+    rf"[-+−(]?[{_CURRENCIES}]?\s?[-+]?[.,]?\d[\d.,'’\s]*(e[-+]?\d+)?\s?[{_CURRENCIES}%)]?", re.I
 )
 _DATE = re.compile(
     r"(\d{1,4}([-/.])\d{1,2}\2\d{1,4}|\d{4}[-/]\d\d?|\d\d?/\d{4}|\d{4}-?Q[1-4]|\d{4}\s?[年년].*"
@@ -21,6 +25,11 @@ _DATE = re.compile(
     rf"|{MONTH}[- ]\d{{4}}|\d{{4}}[- ]{MONTH}[- ]\d\d?|\d{{8}}(?=[T ]+\d))([T ,].*)?",
     re.I,
 )
+_GAPS: dict[Decimal, str] = {"point": ", '’", "comma": ". '’"}  # between thousands, or India's hundreds
+_SPELLING = r"[-+]?((\d+|[1-9]\d{0,2}(GAP\d{2,3})*GAP\d{3})(MARK\d*)?|MARK\d+)([eE][-+]?\d+)?"
+_MARKS: dict[Decimal, str] = {"point": "[.]", "comma": ","}
+_SWAPPED_MARKS = bytes.maketrans(b",.", b".,")
+_PROBE = 1000  # cells
 
 
 class BadCell(Exception):
@@ -31,22 +40,24 @@ class BadCell(Exception):
         self.position = position
 
 
+class Numbers(NamedTuple):
+    values: Floats
+    percent: Bools | None = None  # which cells carry the sign, if any does
+    decimal: Decimal | None = None
+
+
 def is_date(cell: str) -> bool:
     """Whether the cell is spelled as a date, and not merely as a number that could be one."""
     return _DATE.fullmatch(cell) is not None
 
 
 def is_value(cell: str) -> bool:
-    """Whether the cell is a number or a date."""
     return _NUMBER.fullmatch(cell) is not None or is_date(cell)
 
 
 def is_word(cell: str) -> bool:
-    return cell.lower() not in MISSING and not is_value(cell)
-
-
-def is_text(cells: pa.Array) -> bool:
-    return isinstance(cells, pa.StringArray)
+    """Whether the cell is neither a value nor the mark of a missing one."""
+    return not (cell.lower() in _MISSING or cell.upper().startswith(_NOT_AVAILABLE) or is_value(cell))
 
 
 def flags(booleans: pa.Array) -> Bools:
@@ -60,3 +71,91 @@ def matches(cells: pa.Array, pattern: str) -> Bools:
 
 def first(mask: Bools) -> int:
     return int(mask.argmax())
+
+
+def to_numbers(cells: Sequence[str], decimal: Decimal | None = None, separator: str = "") -> Floats:
+    """Plain cells as `parse_numbers` reads them, with NaN for an empty one. BadCell tells which is no number."""
+    return parse_numbers(pa.chunked_array([cells], pa.string()), decimal, separator).values
+
+
+def parse_numbers(
+    cells: pa.ChunkedArray,
+    decimal: Decimal | None = None,
+    separator: str = "",
+    missing: Sequence[str] = (),
+    lenient: bool = False,
+) -> Numbers:
+    """Read cells that share one decimal mark. If `lenient`, 2.1M is a number too, and any other text is NaN."""
+    likely = decimal or (_most_fit(_fits(cells[:_PROBE])) if separator in (";", "\t") else "point")
+    if (values := _plain(cells, likely)) is not None:
+        return Numbers(values, None, likely)
+    bare = pc.utf8_trim_whitespace(cells)
+    absent = pc.is_in(pc.utf8_lower(bare), pa.array([*_MISSING, *map(str.lower, missing)]))
+    bare = pc.if_else(pc.or_(absent, pc.starts_with(bare, _NOT_AVAILABLE, ignore_case=True)), None, bare)
+    if not pc.all(pc.string_is_ascii(bare), min_count=0).as_py():  # wide digits and no-break spaces
+        bare = pc.replace_substring(pc.utf8_normalize(bare, "NFKC"), "−", "-")
+    signs = flags(pc.ends_with(bare, "%"))
+    percent, bare = signs if signs.any() else None, pc.utf8_trim(bare, _CURRENCIES + " %")
+    if (values := _plain(bare, likely)) is not None:
+        return Numbers(values, percent, likely)
+
+    bare = pc.replace_substring_regex(bare, r"^\((.*?)\)$", r"-\1")  # as accountants write a loss
+    bare, scale = pc.replace_substring_regex(bare, f"^([-+])[{_CURRENCIES}]", r"\1"), np.ones(1)
+    if lenient:
+        scale = np.select([flags(pc.ends_with(bare, unit)) for unit in "KMB"], [1e3, 1e6, 1e9], 1.0)
+        bare = pc.utf8_rtrim(bare, "KMB")
+    fits = _fits(bare)
+    decimal = decimal or _most_fit(fits) or _unsettled_decimal(bare, fits["point"], separator)
+    if not lenient and (bad := flags(bare.is_valid()) & ~fits[decimal]).any():
+        at = first(bad)
+        cell, other = cells[at].as_py().strip()[:100], any(fit[at] for fit in fits.values())
+        cause = f"does not use a decimal {decimal}" if other else "is not a number"
+        raise BadCell(at, f"{cell!r} {cause}. Correct it, empty the cell, or name it with --missing.")
+    bare = pc.if_else(fits[decimal], bare, None)
+    for gap in _GAPS[decimal]:
+        if pc.any(pc.match_substring(bare, gap)).as_py():
+            bare = pc.replace_substring(bare, gap, "")
+    return Numbers(_floats(bare, decimal) * scale, percent, decimal)
+
+
+def _plain(cells: pa.ChunkedArray, decimal: Decimal | None) -> Floats | None:
+    """The numbers, if every cell is written as a program would write it."""
+    with suppress(pa.ArrowInvalid):
+        if decimal:
+            _floats(cells[:_PROBE], decimal)  # a cast that fails is slow, so fail early
+            return _floats(cells, decimal)
+    return None
+
+
+def _floats(cells: pa.ChunkedArray, decimal: Decimal) -> Floats:
+    if decimal == "comma":
+        cells = pa.concat_arrays(cells.chunks or [pa.array([], pa.string())])
+        valid, offsets, text = cells.buffers()
+        swapped = pa.py_buffer(text.to_pybytes().translate(_SWAPPED_MARKS))
+        cells = pa.StringArray.from_buffers(len(cells), offsets, swapped, valid)
+    return np.asarray(cells.cast(pa.float64()).to_numpy(zero_copy_only=False))
+
+
+def _fits(cells: pa.ChunkedArray) -> dict[Decimal, Bools]:
+    patterns = {name: _SPELLING.replace("GAP", f"[{gaps}]") for name, gaps in _GAPS.items()}
+    return {name: matches(cells, patterns[name].replace("MARK", mark)) for name, mark in _MARKS.items()}
+
+
+def _most_fit(fits: dict[Decimal, Bools]) -> Decimal | None:
+    """The mark that most cells need, if any cell needs one."""
+    if (fits["point"] == fits["comma"]).all():
+        return None
+    return "comma" if fits["comma"].sum() > fits["point"].sum() else "point"
+
+
+def _unsettled_decimal(cells: pa.ChunkedArray, numeric: Bools, separator: str) -> Decimal:
+    """Where every number could have either mark, the separator may tell."""
+    unclear = numeric & flags(pc.match_substring(cells, ",")) & (separator != ",")
+    pointed = numeric & flags(pc.match_substring(cells, "."))
+    # Three decimals in every cell of a tab-separated file are a number format, not thousands.
+    if separator == ";" or (separator == "\t" and (numeric & ~pointed).any()):
+        unclear |= pointed
+    if unclear.any():
+        cause = f"{cells[first(unclear)].as_py()!r} could have a decimal or a thousands mark."
+        raise BadCell(first(unclear), f"{cause} Give {option('decimal', 'comma')} or --decimal point.")
+    return "point"

@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import timezone
 from typing import NamedTuple
@@ -12,14 +13,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from driftwise.arrays import Floats
-from driftwise.reading.cells import BadCell, first, flags, is_date, is_text, matches
-from driftwise.reading.names import DATE, key
+from driftwise.reading.cells import BadCell, first, flags, is_date, matches
 from driftwise.reading.options import DateOrder, option
 
 _UNIT = "datetime64[us]"
-_ZONE = re.compile(
-    r"(.*\d:\d\d(?:\.\d+)?(?: ?[AP]M)?) ?(?:Z|UTC|GMT|(?:UTC|GMT)?([-+])(\d\d?):?(\d\d)?)", re.I
-)
+_ZONE = r"(?i)(.*\d:\d\d(?:\.\d+)?(?: ?[AP]M)?) ?(?:Z|UTC|GMT|(?:UTC|GMT)?([-+])(\d\d?):?(\d\d)?)"
 _THREE_NUMBERS = (
     r"^(?P<first>\d\d?)(?P<mark>[-/.])(?P<second>\d\d?)[-/.](?P<third>\d{4}|\d\d)(?:[T ,]+(?P<clock>.*))?$"
 )
@@ -35,11 +33,15 @@ class Times(NamedTuple):
 
     @classmethod
     def of(cls, index: pd.DatetimeIndex) -> "Times":
-        if index.unit != "us":
-            index = index.as_unit("us")
+        index = index if index.unit == "us" else index.as_unit("us")
         if index.tz is None:
             return cls(index, index, False)
         return cls(index.tz_localize(None), index.tz_convert(None), True)
+
+    @classmethod
+    def chain(cls, parts: Sequence["Times"]) -> "Times":
+        local, utc, zoned = zip(*parts, strict=True)
+        return cls(pd.DatetimeIndex(np.concatenate(local)), pd.DatetimeIndex(np.concatenate(utc)), any(zoned))
 
     def take(self, rows: np.ndarray) -> "Times":
         return Times(self.local[rows], self.utc[rows], self.zoned)
@@ -63,8 +65,9 @@ def parse_times(cells: pa.Array, order: DateOrder | None = None) -> Times:
         raise BadCell(first(np.asarray(cells.is_null())), "the date is missing.")
     if pa.types.is_timestamp(cells.type):
         return Times.of(pd.DatetimeIndex(cells.to_pandas()))
-    encoded = (cells if is_text(cells) else cells.cast(pa.string())).dictionary_encode()
-    spellings, codes = encoded.dictionary, encoded.indices.to_numpy()
+    encoded = cells.cast(pa.string()).dictionary_encode()
+    encoded = encoded.combine_chunks() if isinstance(encoded, pa.ChunkedArray) else encoded
+    spellings, codes = pc.utf8_trim_whitespace(encoded.dictionary), encoded.indices.to_numpy()
     try:
         local, offsets = _parse_distinct(spellings, order)
         if (bad := ~((local >= np.datetime64("1678")) & (local < np.datetime64("2262")))).any():
@@ -73,32 +76,40 @@ def parse_times(cells: pa.Array, order: DateOrder | None = None) -> Times:
         cause = f"{spellings[error.position].as_py()!r} {error}"
         raise BadCell(first(codes == error.position), cause) from None
     index = pd.DatetimeIndex(local[codes])
-    if offsets is None:
-        return Times.of(index)
-    return Times(index, index - offsets[codes], True)
+    return Times.of(index) if offsets is None else Times(index, index - offsets[codes], True)
 
 
 def _parse_distinct(spellings: pa.Array, order: DateOrder | None) -> tuple[np.ndarray, np.ndarray | None]:
     """Local times, with NaT for what is no date, and UTC offsets if there are any."""
-    numeric = matches(spellings, r"\d+(\.\d*)?([eE]\+?\d+)?")
+    if (local := _from_iso(spellings)) is not None:
+        return local, None
+    numeric = matches(spellings, r"-?\d+(\.\d*)?([eE]\+?\d+)?")
     if numeric.mean() >= 0.5:
         numbers = pc.if_else(numeric, spellings, None).cast(pa.float64())
         return _from_numbers(numbers.to_numpy(zero_copy_only=False), order), None
-    if (local := _from_iso(spellings)) is not None:
-        return local, None
     offsets = None
-    if matches(spellings, f"(?i){_ZONE.pattern}").any():
-        zones = [(text, _ZONE.fullmatch(text)) for text in spellings.to_pylist()]
-        offsets = np.array([_offset_minutes(zone) if zone else 0 for _, zone in zones], "timedelta64[m]")
+    if (zoned := matches(spellings, _ZONE)).any():
+        if (bare := ~zoned & matches(spellings, r".*\d:\d\d.*")).any():
+            raise BadCell(first(bare), "has no time zone, though other rows have one. Give all or none.")
+        zones = [(text, re.fullmatch(_ZONE, text)) for text in spellings.to_pylist()]
+        minutes = [int(f"{z[2]}1") * (60 * int(z[3]) + int(z[4] or 0)) if z and z[2] else 0 for _, z in zones]
+        offsets = np.array(minutes, "timedelta64[m]")
         spellings = pa.array([zone[1] if zone else text for text, zone in zones])
-    spellings = _year_first(spellings, order)
+    short, spellings = ~matches(spellings, r"[^:]*\d{4}.*|.* \d{4}"), _year_first(spellings, order)
     if (local := _from_iso(spellings)) is None:
         local = np.array([_from_spelling(text) for text in spellings.to_pylist()], _UNIT)
-    return local, offsets
+    return _in_the_past(local, short), offsets
 
 
-def _offset_minutes(zone: re.Match[str]) -> int:
-    return (-1 if zone[2] == "-" else 1) * (60 * int(zone[3] or 0) + int(zone[4] or 0))
+def _in_the_past(local: np.ndarray, short: np.ndarray) -> np.ndarray:
+    """A `short` year, of two digits, is the latest that is not beyond next year."""
+    if not short.any():
+        return local
+    dates, next_year = pd.DatetimeIndex(local), pd.Timestamp.now().year + 1
+    dates = dates.where(~short | (dates.year <= next_year), dates - pd.DateOffset(years=100))
+    if dates.max().year - dates.min().year >= 99:
+        raise BadCell(first(short), "has a two-digit year, among dates that span a century. Write all four.")
+    return dates.to_numpy(_UNIT)
 
 
 def _from_iso(texts: pa.Array) -> np.ndarray | None:
@@ -135,8 +146,7 @@ def _year_first(texts: pa.Array, order: DateOrder | None) -> pa.Array:
 
 def _arrange(numbers: np.ndarray, order: DateOrder) -> np.ndarray:
     parts = numbers[:, [order.index(part) for part in "ymd"]]
-    years = parts[:, 0]
-    parts[:, 0] = np.where(years > 99, years, years + np.where(years < 69, 2000, 1900))  # as strptime does
+    parts[parts[:, 0] < 100, 0] += 2000
     return parts
 
 
@@ -150,25 +160,25 @@ def _find_order(numbers: np.ndarray, positions: list[int], dotted: bool) -> Date
     best, *rivals = (order for order in orders if misfits[order] == min(misfits.values()))
     for rival in rivals:
         if (differs := (readings[best] != readings[rival]).any(axis=1)).any():
+            advice = f"Give {option('date_order', best)} or --date-order {rival}."
             raise BadCell(
-                positions[first(differs)],
-                "is ambiguous: no date in the column shows which number is the day and which the month. "
-                f"Give {option('date_order', best)} or --date-order {rival}.",
+                positions[first(differs)], f"is ambiguous: nothing shows which is the day. {advice}"
             )
     return best
 
 
 def _from_numbers(numbers: Floats, order: DateOrder | None) -> np.ndarray:
     """Years, 202401, 20240131, spreadsheet serials and Unix times. The typical size tells which."""
-    size = np.nanmedian(numbers)
+    size, largest = np.nanmedian(np.abs(numbers)), np.nanmax(np.abs(numbers))
     if 1e4 <= size < 1e5:
-        seconds = np.where((numbers >= 1e4) & (numbers < 1e5), (numbers - _SERIAL_OF_1970) * 86400, np.nan)
+        seconds = np.where((numbers > 0) & (numbers < 1e5), (numbers - _SERIAL_OF_1970) * 86400, np.nan)
         return np.round(seconds).astype("datetime64[s]").astype(_UNIT)
-    if size >= 1e8 and not (1.9e11 <= size < 2.1e11 or 1.9e13 <= size < 2.1e13):
-        # Seconds to nanoseconds, cell by cell: Binance's files change unit at the start of 2025.
-        scale = np.select([numbers < 1e11, numbers < 1e14, numbers < 1e17], [1e6, 1e3, 1], 1e-3)
-        micros = np.where((numbers >= 1e8) & (numbers < 9e18), numbers * scale, np.nan)
-        return np.round(micros).astype(_UNIT)
+    spelled = 1.9e11 <= size < 2.1e11 or 1.9e13 <= size < 2.1e13  # as 202401311600 is
+    if np.nanmin(numbers) < -1e5 or (size >= 1e8 and not spelled):
+        # Seconds to nanoseconds. Binance changed its unit in 2025, so cells far from 1970 speak for themselves.
+        sizes = numbers if np.nanmin(numbers) >= 1e12 and largest < 1e16 else largest
+        micros = numbers * np.select([sizes < 1e10, sizes < 1e13, sizes < 1e16], [1e6, 1e3, 1], 1e-3)
+        return np.round(np.where(np.abs(micros) < 9e18, micros, np.nan)).astype(_UNIT)
     digits = len(str(int(size)))
     spelling = "%Y%m%d%H%M%S"[: max(digits - 2, 2)]
     if order and digits == 6:
@@ -177,11 +187,5 @@ def _from_numbers(numbers: Floats, order: DateOrder | None) -> np.ndarray:
         spelling, digits = "".join("%" + part for part in order).replace("y", "Y"), 8
     whole = (numbers % 1 == 0) & (numbers < 10.0**digits) & (bool(order) | (numbers >= 10.0 ** (digits - 1)))
     texts = [f"{number:0{digits}.0f}" for number in np.where(whole, numbers, np.nan)]
-    return pd.to_datetime(texts, format=spelling, errors="coerce").to_numpy(_UNIT)
-
-
-def is_mere_count(index: pd.Index) -> bool:
-    """Whether an index holds numbers that are too small to be dates such as 202401."""
-    if isinstance(index, pd.RangeIndex) or not len(index):
-        return True
-    return index.dtype.kind in "iuf" and index.min() < 100_000 and key(str(index.name)) not in (*DATE, "year")
+    local = pd.to_datetime(texts, format=spelling, errors="coerce").to_numpy(_UNIT)
+    return _in_the_past(local, np.full(len(local), "%y" in spelling))

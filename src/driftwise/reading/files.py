@@ -1,27 +1,39 @@
-"""Read one file as a Table, by its suffix."""
+"""Open one file of any format, as rows of cells or as a Table."""
 
 import bz2
 import csv
 import gzip
+import io
 import lzma
+import re
 import zipfile
 import zlib
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import islice, zip_longest
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import chardet
+import clevercsv
+import numpy as np
+import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import pyarrow.parquet
+from python_calamine import CalamineError
 
 from driftwise.errors import DataError, InputError
-from driftwise.reading.frames import from_pandas
-from driftwise.reading.limits import LIMITS, check_limits, check_shape
-from driftwise.reading.sheets import to_table
-from driftwise.reading.table import Table
+from driftwise.reading.cells import first
+from driftwise.reading.options import LIMITS, ReadOptions, check_limits, check_repeats
+from driftwise.reading.sheets import HEAD_ROWS, Sheet, to_table
+from driftwise.reading.table import Table, from_pandas
+from driftwise.reading.workbooks import read_workbook
 
-TEXT = (".csv", ".tsv", ".txt", ".tab")
 PARQUET = (".parquet", ".pq")
 WORKBOOK = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _STREAMS: dict[str, Callable[[Path], Any]] = {
@@ -30,104 +42,146 @@ _STREAMS: dict[str, Callable[[Path], Any]] = {
     ".xz": lzma.open,
     ".zst": lambda path: pa.input_stream(path, compression="zstd"),
 }
-SUFFIXES = (*TEXT, *PARQUET, *WORKBOOK, *_STREAMS, ".zip")
-_DAMAGE = (
-    OSError,
-    EOFError,
-    ValueError,
-    RuntimeError,
-    lzma.LZMAError,
-    zlib.error,
-    zipfile.BadZipFile,
-)
+SUFFIXES = (".csv", ".tsv", ".txt", ".tab", *PARQUET, *WORKBOOK, *_STREAMS, ".zip")
+_DAMAGE = (OSError, EOFError, ValueError, RuntimeError, lzma.LZMAError, zlib.error, zipfile.BadZipFile)
+_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
+_ENCODINGS = (*_UNICODE, "cp1252", "cp1251", "gb18030", "cp949")
+_FIGURES = re.compile(rb"[-\d.,;\s]{4,}")  # they say nothing of the encoding, and would drown the few names
+_EXAMINED = 2**16  # bytes
+_SNIFFED = 2000  # characters
+_DEFAULTS = ReadOptions()
 
 
 def read_table(
     path: str | PathLike[str],
     expected: Collection[str] = (),
-    sheet: str | None = None,
+    options: ReadOptions = _DEFAULTS,
     optional: Collection[str] = (),
 ) -> Table:
-    """Read a text, Excel or Parquet file, and find its header.
-
-    Parameters
-    ----------
-    expected
-        Names that the header may hold. They help to tell it from the rows of a title.
-    sheet
-        The sheet of a workbook. The default is the first that holds numbers.
-    optional
-        Names of a last column that a row of text may leave off, separator and all.
-    """
+    """The table in a text, Excel or Parquet file. `expected` and `optional` are as for `to_table`."""
     path = Path(path).expanduser()
-    suffix = path.suffix.lower()
-    if not path.exists():
-        raise DataError(f"There is no file {path}.")
-    if suffix in PARQUET:
+    if path.suffix.lower() in PARQUET:
         return _read_parquet(path)
-    if suffix in WORKBOOK:
-        return _read_workbook(path, expected, sheet)
-    return _read_text(path, expected, optional)
+    return to_table(_read_sheet(path, options), expected, optional)
+
+
+def read_rows(path: str | PathLike[str], options: ReadOptions = _DEFAULTS) -> list[list[str]]:
+    """Every row of a file as it was written, with its titles, blank rows, ragged rows and further tables."""
+    path = Path(path).expanduser()
+    if path.suffix.lower() in PARQUET:
+        table = _read_parquet(path)
+        return [table.names, *map(list, zip(*map(table.text, range(len(table.names))), strict=True))]
+    sheet = _read_sheet(path, options)
+    rows = sheet.rows(np.arange(len(sheet.lengths)))
+    return [row[:length] for row, length in zip(rows, sheet.lengths, strict=True)]
 
 
 @contextmanager
-def reading(path: Path, *errors: type[Exception]) -> Iterator[None]:
+def reading(path: Path | str, *errors: type[Exception]) -> Iterator[None]:
     """Turn a library's complaint about a damaged file into ours."""
-    damage: tuple[type[Exception], ...] = (*_DAMAGE, *errors)
+    damage: tuple[type[Exception], ...] = (*_DAMAGE, csv.Error, clevercsv.Error, *errors)
     try:
         yield
     except InputError:
         raise
+    except FileNotFoundError:
+        raise DataError(f"There is no file {path}.") from None
     except damage as error:
-        raise DataError(f"{path} cannot be read: {str(error).rstrip('.') or 'it is damaged'}.") from error
+        advice = " Give its --encoding, or save it as UTF-8." if re.search("codec|UTF8", str(error)) else ""
+        raise DataError(f"{path} cannot be read: {str(error).rstrip('.') or 'damaged'}.{advice}") from error
 
 
-def _read_bytes(path: Path) -> bytes:
+def _read_sheet(path: Path, options: ReadOptions) -> Sheet:
+    with reading(path, LookupError, SyntaxError, CalamineError):
+        if path.suffix.lower() in WORKBOOK:
+            return read_workbook(path, options)
+        return split_text(read_bytes(path), str(path), options.encoding)
+
+
+def read_bytes(path: Path) -> bytes:
     suffix = path.suffix.lower()
     if suffix == ".zip":
         with zipfile.ZipFile(path) as archive:
-            members = [
-                file for file in archive.infolist() if file.file_size and "__MACOSX" not in file.filename
-            ]
+            members = [one for one in archive.infolist() if one.file_size and "__MACOSX" not in one.filename]
             if len(members) != 1:
                 raise DataError(f"{path} holds {len(members)} files, not one. Unpack it and give the folder.")
             check_limits(str(path), bytes=members[0].file_size)
             return archive.read(members[0])
     check_limits(str(path), bytes=path.stat().st_size)
-    with _STREAMS[suffix](path) if suffix in _STREAMS else path.open("rb") as file:
+    if suffix not in _STREAMS:
+        return path.read_bytes()
+    with _STREAMS[suffix](path) as file:
         data: bytes = file.read(LIMITS["bytes"] + 1)
     check_limits(str(path), bytes=len(data))
     return data
 
 
+def split_text(data: bytes, source: str, encoding: str | None) -> Sheet:
+    """The cells of CSV or one of its relatives."""
+    octets = np.frombuffer(data or b" ", np.uint8)
+    start = max(first(octets > 127) // 2 * 2 - 16, 0)  # just before the first accent, if there is one
+    words = _FIGURES.sub(b" ", data[start : start + _EXAMINED])
+    encoding = encoding or chardet.detect(words, include_encodings=_ENCODINGS)["encoding"]
+    if encoding is None:
+        raise DataError(f"{source} is not text. Save it as CSV, Parquet or Excel, with the matching suffix.")
+    lines = io.TextIOWrapper(io.BytesIO(data), encoding, newline="")
+    sample = "".join(lines.readlines(_SNIFFED))[: _SNIFFED + 300]  # whole lines are judged much faster
+    if not sample.strip():
+        raise DataError(f"{source} is empty.")
+    dialect = clevercsv.Sniffer().sniff(sample, delimiters=list(",;\t|"))
+    if dialect is None:
+        raise DataError(f"{source} has no clear separator. Use commas, semicolons or tabs throughout.")
+    separator = dialect.delimiter or "\t"  # a single column has none
+    lines.seek(0)
+    head = csv.reader(islice(lines.readlines(50 * _SNIFFED), 2 * HEAD_ROWS), delimiter=separator)
+    widths = Counter(map(len, filter(None, head)))
+    width = max(widths, key=lambda width: widths[width] * width)
+    check_limits(source, rows=int(np.count_nonzero(octets == ord("\n"))) or data.count(b"\r"), columns=width)
+    return _parse(data, source, encoding, separator, width, threads=len(widths) == 1)
+
+
+def _parse(data: bytes, source: str, encoding: str, separator: str, width: int, threads: bool) -> Sheet:
+    ragged: dict[Any, list[str]] = {}
+
+    def set_aside(row: pyarrow.csv.InvalidRow) -> str:
+        ragged[row.number] = next(csv.reader([row.text], delimiter=separator, skipinitialspace=True))
+        return "skip"
+
+    types = dict.fromkeys(map(str, range(width)), pa.string())
+    layout = pyarrow.csv.ReadOptions(use_threads=threads, column_names=list(types), encoding=encoding)
+    layout.block_size = min(max(2**22, 2**13 * width), 2**26)  # a wide table needs many rows a block
+    dialect = pyarrow.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False)
+    dialect.newlines_in_values, dialect.invalid_row_handler = b'"' in data, set_aside
+    cells = pyarrow.csv.ConvertOptions(column_types=types, null_values=[""], strings_can_be_null=True)
+    table = pyarrow.csv.read_csv(pa.BufferReader(data), layout, dialect, cells)
+    if None in ragged:  # threads lose the numbers of ragged rows
+        return _parse(data, source, encoding, separator, width, threads=False)
+    lengths = np.full(len(table) + len(ragged), width)
+    if ragged:
+        lengths[positions := np.array(list(ragged)) - 1] = list(map(len, ragged.values()))
+        check_limits(source, rows=len(lengths), columns=lengths.max())
+        columns = enumerate(zip_longest(*ragged.values()))
+        rest = {str(at): pa.array([cell or None for cell in each], pa.string()) for at, each in columns}
+        order = np.argsort(np.append(np.delete(np.arange(len(lengths)), positions), positions), kind="stable")
+        table = pa.concat_tables([table, pa.table(rest)], promote_options="default").take(order)
+    return Sheet(source, table.columns, lengths, separator)
+
+
 def _read_parquet(path: Path) -> Table:
-    import pyarrow.parquet
-
-    with reading(path), pyarrow.parquet.ParquetFile(path) as file:
-        about = file.metadata
-        check_shape(str(path), about.num_rows, about.num_columns)
-        groups = map(about.row_group, range(about.num_row_groups))
+    with reading(path):
+        about = pyarrow.parquet.read_metadata(path)
+        check_limits(str(path), rows=about.num_rows, columns=about.num_columns)
+        groups = list(map(about.row_group, range(about.num_row_groups)))
         check_limits(str(path), bytes=sum(group.total_byte_size for group in groups))
-        return from_pandas(file.read().to_pandas(), str(path), numbered=True)
-
-
-def _read_workbook(path: Path, expected: Collection[str], wanted: str | None) -> Table:
-    from python_calamine import CalamineError
-
-    from driftwise.reading.workbooks import read_workbook
-
-    with reading(path, CalamineError):
-        cells, name = read_workbook(path, wanted)
-    if name is None:
-        return to_table(cells, str(path), expected)
-    table = to_table(cells, f"{path}, sheet {name!r}", expected)
-    return replace(table, notes=(f"sheet {name!r}", *table.notes))
-
-
-def _read_text(path: Path, expected: Collection[str], optional: Collection[str]) -> Table:
-    from clevercsv.exceptions import Error
-
-    from driftwise.reading.delimited import read_delimited
-
-    with reading(path, Error, csv.Error):
-        return read_delimited(_read_bytes(path), str(path), expected, optional)
+        # Text that is stored once and repeated is measured before it is spelled out.
+        parts = [group.column(at) for group in groups[:1] for at in range(about.num_columns)]
+        coded = [part.path_in_schema for part in parts if part.has_dictionary_page]
+        with pyarrow.parquet.ParquetFile(path, read_dictionary=coded) as file:
+            table = file.read()
+        for at, cells in enumerate(table.columns):
+            if pa.types.is_dictionary(cells.type) and cells.type.value_type in (pa.string(), pa.binary()):
+                sizes = (pc.binary_length(part.dictionary).take(part.indices) for part in cells.chunks)
+                size = pc.sum(pa.chunked_array(sizes, pa.int32()), min_count=0).as_py()
+                check_repeats(str(path), size - cells.nbytes, len(cells))
+                table = table.set_column(at, table.column_names[at], cells.cast(cells.type.value_type))
+        return replace(from_pandas(table.to_pandas(), str(path)), rows=pd.RangeIndex(1, len(table) + 1))

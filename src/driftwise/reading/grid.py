@@ -1,6 +1,5 @@
-"""Numbers by date and asset, as read and not yet validated, and the rules of their order."""
+"""Numbers by date and asset, as read and not yet validated, and how their rows are ordered and joined."""
 
-import csv
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,202 +9,163 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from driftwise.arrays import Floats, Ints
+from driftwise.arrays import Bools, Floats, Ints
 from driftwise.errors import DataError, InputError, unknown_choice
 from driftwise.markets.calendar import date_text
 from driftwise.reading.cells import first
 from driftwise.reading.dates import Times
-from driftwise.reading.limits import check_limits
 from driftwise.reading.names import identity
-from driftwise.reading.options import Kind
+from driftwise.reading.options import Kind, check_limits, listed
 
 
 @dataclass(frozen=True, eq=False)
 class Grid:
-    """Rows by assets.
+    """Rows by assets. Until it is joined, a long table has one column, and `owners` gives each row's asset."""
 
-    Attributes
-    ----------
-    values
-        C-ordered, and shared with nobody.
-    locate
-        Names the file, row and column that an entry of `values` came from.
-    layout
-        How the source was laid out, in a few words.
-    kind
-        What the source's format says that the numbers are.
-    notes
-        What was left unread.
-    fields
-        More arrays like `values`, such as the opens.
-    numbers
-        The source's own numbers for rows that have no times.
-    """
-
-    values: Floats
+    values: Floats  # C-ordered, and shared with nobody
     times: Times | None
     assets: tuple[str, ...]
     source: str
-    locate: Callable[[int, int], str]
+    locate: Callable[[int, int], str]  # the file, row and column that an entry came from
+    fields: dict[str, Floats] = field(default_factory=dict)  # more arrays like `values`, by role
+    owners: Ints | None = None
+    numbers: pd.Index | None = None  # the source's own numbers for rows without times
+    adjusted: frozenset[str] = frozenset()  # the assets whose prices are labelled so
+    kind: Kind | None = None  # what the format says that the numbers are
     layout: str = ""
-    kind: Kind | None = None
     notes: tuple[str, ...] = ()
-    fields: dict[str, Floats] = field(default_factory=dict)
-    numbers: pd.Index | None = None
 
-    def error(self, mask: np.ndarray, cause: str) -> DataError:
+    def error(self, mask: Bools, cause: str) -> DataError:
         """An error about the first entry in `mask`. `cause` follows the entry's value."""
         row, column = divmod(first(mask), mask.shape[1])
         return DataError(f"{self.locate(row, column)}: {self.values[row, column]:g} {cause}")
+
+    def extremes(self) -> tuple[float, float]:
+        """The least and the greatest number, which must exist and be finite."""
+        lowest = float(np.fmin.reduce(self.values, None, initial=np.nan))
+        highest = float(np.fmax.reduce(self.values, None, initial=np.nan))
+        if np.isnan(lowest):
+            raise DataError(f"{self.source} has no {'numbers' if self.values.size else 'rows of numbers'}.")
+        if lowest == -np.inf or highest == np.inf:
+            raise self.error(np.isinf(self.values), "is not a finite number. Correct it, or empty the cell.")
+        return lowest, highest
 
     def select(self, wanted: str | None) -> "Grid":
         if wanted is None:
             return self
         columns = positions(self.assets, wanted)
-        return replace(
-            self,
-            values=self.values.take(columns, axis=1),
-            fields={name: values.take(columns, axis=1) for name, values in self.fields.items()},
-            assets=tuple(self.assets[column] for column in columns),
-            locate=lambda row, column: self.locate(row, columns[column]),
-        )
-
-    def take(self, rows: Ints) -> "Grid":
-        return replace(
-            self,
-            values=self.values[rows],
-            fields={name: values[rows] for name, values in self.fields.items()},
-            times=None if self.times is None else self.times.take(rows),
-            numbers=pd.Index(rows) if self.numbers is None else self.numbers[rows],
-            locate=lambda row, column: self.locate(rows[row], column),
-        )
+        assets = tuple(self.assets[column] for column in columns)
+        grid = self._mapped(lambda values: values.take(columns, axis=1), assets=assets)
+        return replace(grid, locate=lambda row, column: self.locate(row, columns[column]))
 
     def without_empty_rows(self) -> "Grid":
-        if not np.isnan(self.values[:, :1]).any():
+        if not np.isnan(self.values[:, 0]).any():
             return self
-        filled = ~np.isnan(self.values).all(axis=1)
-        return self if filled.all() else self.take(np.flatnonzero(filled))
+        rows = np.flatnonzero(~np.isnan(self.values).all(axis=1))
+        return self if len(rows) == len(self.values) else self._take(rows)
 
     def in_order(self) -> "Grid":
         """One row for each moment, ascending."""
-        if self.times is None or (np.diff(self.times.utc.to_numpy()) > np.timedelta64(0)).all():
+        if self.times is None or (np.diff(self.times.utc.to_numpy().view(int)) > 0).all():
             return self
-        rows, columns = np.nonzero(~np.isnan(self.values))
-        return self._regrouped(self.times, rows, columns)
+        if self.times.utc.is_unique:
+            return self._take(self.times.utc.argsort())
+        return _spread([self], self.assets, np.arange(len(self.assets)), self.source)
 
     def labelled(self) -> "tuple[Grid, tzinfo | None]":
-        """In order and with the times that label its rows, and the zone of those.
+        """The ordered grid with the times that label its rows, and the zone of those.
 
         Daily bars are matched by local date. Shorter ones go by UTC, which repeats no hour in autumn.
         """
-        grid = self.in_order()
-        if (times := grid.times) is None or (not times.zoned and times.local.is_normalized):
-            return grid, None
-        days = times.local.normalize()
-        if days.is_unique:
-            return replace(grid, times=Times.of(days if times.zoned else times.local)).in_order(), times.zone
-        rows, columns = np.nonzero(~np.isnan(grid.values))
-        if len(rows) <= days.nunique() * len(grid.assets):
+        if (times := self.times) is None or (not times.zoned and times.local.is_normalized):
+            return self, None
+        if (days := times.local.normalize()).is_unique:
+            return replace(self, times=Times.of(days if times.zoned else times.local)).in_order(), times.zone
+        if (priced := ~np.isnan(self.values)).sum() <= days.nunique() * len(self.assets):
             # In UTC, an eastern market's midnight falls on the day before: on Sundays, and never on Fridays.
-            late, weekday = (times.local.hour >= 12)[rows] & times.zoned, days.day_of_week[rows]
-            eastern = np.setdiff1d(columns[late & (weekday == 6)], columns[late & (weekday == 4)])
-            dates = days[rows] + pd.to_timedelta((late & np.isin(columns, eastern)).astype(int), "D")
-            if pd.MultiIndex.from_arrays([dates, columns]).is_unique:
-                return grid._regrouped(Times.of(dates), rows, columns, by_record=True), times.zone
-        return replace(grid, times=Times.of(times.utc)), UTC if times.zoned else None
+            late = (times.local.hour >= 12) & times.zoned
+            sundays, fridays = (priced[late & (days.day_of_week == day)].any(axis=0) for day in (6, 4))
+            days += pd.to_timedelta((late & priced[:, sundays & ~fridays].any(axis=1)).astype(int), "D")
+            if pd.DataFrame(priced).groupby(days).sum().to_numpy().max() <= 1:
+                return replace(self, times=Times.of(days)).in_order(), times.zone
+        return replace(self, times=Times.of(times.utc)), UTC if times.zoned else None
 
-    def _regrouped(self, times: Times, rows: Ints, columns: Ints, by_record: bool = False) -> "Grid":
-        grid = _spread(
-            times if by_record else times.take(rows),
-            columns,
-            self.assets,
-            self.values[rows, columns],
-            {name: values[rows, columns] for name, values in self.fields.items()},
-            self.source,
-            lambda record: self.locate(rows[record], columns[record]),
-        )
-        return replace(grid, layout=self.layout, kind=self.kind, notes=self.notes)
+    def _take(self, rows: Ints) -> "Grid":
+        numbers = pd.Index(rows) if self.numbers is None else self.numbers[rows]
+        times = self.times and self.times.take(rows)
+        grid = self._mapped(lambda values: values[rows], times=times, numbers=numbers)
+        return replace(grid, locate=lambda row, column: self.locate(rows[row], column))
+
+    def _mapped(self, change: Callable[[Floats], Floats], **labels: Any) -> "Grid":
+        fields = {name: change(values) for name, values in self.fields.items()}
+        return replace(self, values=change(self.values), fields=fields, **labels)
 
 
 def positions(assets: Sequence[str], wanted: str) -> list[int]:
     """Where the comma-separated names stand among `assets`. Letter case counts only where it must."""
-    exact = {asset: at for at, asset in enumerate(assets)}
-    folded = {identity(asset): at for at, asset in enumerate(assets)}
-    names = (
-        [wanted]
-        if wanted in exact
-        else next(csv.reader([" ".join(wanted.splitlines())], skipinitialspace=True))
-    )
-    chosen = []
-    for name in filter(None, map(str.strip, names)):
-        if (at := exact.get(name, folded.get(identity(name)))) is None:
-            raise unknown_choice("asset", name, assets)
-        chosen.append(at)
-    if not chosen:
+    found = {spell(asset): at for spell in (identity, str) for at, asset in enumerate(assets)}
+    names = [wanted] if wanted in assets else listed(wanted)
+    if not names:
         raise InputError("The choice of assets is empty. Name at least one, as in --assets A,B.")
-    return list(dict.fromkeys(chosen))
+    if unknown := [name for name in names if name not in found and identity(name) not in found]:
+        raise unknown_choice("asset", unknown[0], assets)
+    return list(dict.fromkeys(found[name if name in found else identity(name)] for name in names))
 
 
-def pivot(
-    times: Times,
-    codes: Ints,
-    names: Sequence[str],
-    values: Floats,
-    fields: dict[str, Floats],
-    source: str,
-    locate: Callable[[int], str],
-) -> Grid:
-    """Spread records over a grid. Record i belongs to the asset `names[codes[i]]`, and `locate` names it."""
-    # A name typed in another case is the same asset, and takes its commonest spelling.
-    spellings: dict[str, Counter[str]] = {}
-    for name, count in zip(names, np.bincount(codes, minlength=len(names)).tolist(), strict=True):
-        spellings.setdefault(identity(name), Counter())[name] += count
+def join(grids: Sequence[Grid], source: str) -> Grid:
+    """By date and asset, in order of both. Another letter case is the same asset, in its commonest spelling."""
+    names, spellings = [name for grid in grids for name in grid.assets], dict[str, Counter[str]]()
+    for grid in grids:
+        counts = np.bincount(np.arange(len(grid.assets)) if grid.owners is None else grid.owners)
+        for name, count in zip(grid.assets, counts.tolist(), strict=True):
+            spellings.setdefault(identity(name), Counter())[name] += count
     column_of = {folded: at for at, folded in enumerate(sorted(spellings))}
     assets = tuple(spellings[folded].most_common(1)[0][0] for folded in column_of)
-    columns = np.array([column_of[identity(name)] for name in names], int)[codes]
-    return _spread(times, columns, assets, values, fields, source, locate)
+    return _spread(grids, assets, np.array([column_of[identity(name)] for name in names]), source)
 
 
-def _spread(
-    times: Times,
-    columns: Ints,
-    assets: tuple[str, ...],
-    values: Floats,
-    fields: dict[str, Floats],
-    source: str,
-    locate: Callable[[int], str],
-) -> Grid:
-    rows, moments = times.utc.factorize(sort=True)
+def _spread(grids: Sequence[Grid], assets: tuple[str, ...], columns: Ints, source: str) -> Grid:
+    """Put each entry in its cell of one grid. `columns` are those of all the grids' assets in turn."""
+    if undated := [grid.source for grid in grids if grid.times is None]:
+        raise DataError(f"{undated[0]} has no dates to join it by. Name their column with --date-column.")
+    times = Times.chain([grid.times for grid in grids if grid.times])
+    rows, moments = pd.factorize(times.utc.to_numpy().view(int), sort=True)
     check_limits(source, assets=len(assets), cells=len(assets) * len(moments))
-    cells, records = rows * len(assets) + columns, np.flatnonzero(~np.isnan(values))
-
-    def spread(numbers: Floats) -> Floats:
-        grid = np.full((len(moments), len(assets)), np.nan)
-        grid.reshape(-1)[cells[records]] = numbers[records]
-        return grid
-
-    grid = spread(values)
-    kept = grid.reshape(-1)[cells]
-    if (clash := (kept != values) & ~np.isnan(values)).any():
-        at = first(clash)
-        one, other = sorted([at, first((cells == cells[at]) & (values == kept))])
-        raise _two_values(locate(other), locate(one), times.local[at])
-
-    def locate_cell(row: int, column: int) -> str:
-        return locate(first((cells == row * len(assets) + column) & ~np.isnan(values)))
-
-    examples = np.empty(len(moments), int)
+    examples, cells = np.empty(len(moments), int), []
     examples[rows] = np.arange(len(rows))
-    spread_fields = {name: spread(numbers) for name, numbers in fields.items()}
-    return Grid(grid, times.take(examples), assets, source, locate_cell, fields=spread_fields)
+    for grid in grids:
+        own_rows, rows = np.split(rows, [len(grid.values)])
+        own_columns, columns = np.split(columns, [len(grid.assets)])
+        own_columns = own_columns if grid.owners is None else own_columns[grid.owners, None]
+        cells.append(own_rows[:, None] * len(assets) + own_columns)
 
+    def spread(parts: list[Floats | None]) -> Floats:
+        whole = np.full(len(moments) * len(assets), np.nan)
+        for part, at in zip(parts, cells, strict=True):
+            if part is not None:
+                filled = ~np.isnan(part) if np.isnan(part).any() else slice(None)
+                whole[at[filled]] = part[filled]
+        return whole.reshape(-1, len(assets))
 
-def _two_values(place: str, other: str, date: pd.Timestamp) -> DataError:
-    return DataError(
-        f"{place}: {date_text(date)} has two different values. The other is in {other}. "
-        "Remove one, or, if they are of different assets, give --asset-column."
-    )
+    def locate(row: int, column: int) -> str:
+        for grid, at in zip(grids, cells, strict=True):
+            if (found := (at == row * len(assets) + column) & (grid.values == values[row, column])).any():
+                return grid.locate(*np.argwhere(found)[0])
+        return source
 
-
-def place(source: str, row: Any, column: str) -> str:
-    return f"{source}, row {date_text(row)}, column {column}"
+    values = spread([grid.values for grid in grids])
+    for grid, at in zip(grids, cells, strict=True):
+        if (clash := (values.take(at) != grid.values) & ~np.isnan(grid.values)).any():
+            row, column = divmod(int(at.flat[first(clash)]), len(assets))
+            raise DataError(
+                f"{locate(row, column)}: {date_text(times.local[examples[row]])} has two different values. "
+                f"The other is in {grid.locate(*np.argwhere(clash)[0])}. "
+                "Remove one, or, if they are of different assets, give --asset-column."
+            )
+    roles = dict.fromkeys(role for grid in grids for role in grid.fields)
+    fields = {role: spread([grid.fields.get(role) for grid in grids]) for role in roles}
+    adjusted = frozenset().union(*(grid.adjusted for grid in grids))
+    layout = " or ".join(dict.fromkeys(grid.layout for grid in grids))
+    notes = tuple(dict.fromkeys(note for grid in grids for note in grid.notes))[:5]
+    joined = Grid(values, times.take(examples), assets, source, locate, fields)
+    return replace(joined, adjusted=adjusted, layout=layout, notes=notes)

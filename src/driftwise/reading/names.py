@@ -2,26 +2,35 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection
 from functools import lru_cache
 
 # fmt: off
 DATE = ("date", "datetime", "timestamp", "opentime", "tradedate", "dates", "datum", "fecha", "日期")
 CALENDAR = ("time", "closetime", "day", "week", "month", "quarter", "year", "period")
 COUNTER = ("", "unnamed0", "index", "row", "step")
-TICKER = ("ticker", "symbol", "tickers", "symbols", "tic", "permno")
+PERMANENT = ("permno", "permaticker")  # they outlast a change of ticker
+TICKER = ("ticker", "symbol", "tickers", "symbols", "tic", *PERMANENT)
 ASSET = ("asset", "instrument", "security", "stock", "code", "isin", "pair", "coin", "fund", "id", "name")
-CLOSE = (
-    "adjclose", "adjustedclose", "closeadj", "closeadjusted", "adjusted", "adjprice", "adjustedprice",
-    "close", "closelast", "closeprice", "closingprice", "pxlast", "lastprice", "schlusskurs", "zamkniecie",
-)
+ADJUSTED = ("adjclose", "adjustedclose", "closeadj", "closeadjusted", "adjusted", "adjprice", "adjustedprice")
+CLOSE = ("close", "closelast", "closeprice", "closingprice", "pxlast", "lastprice", "schlusskurs", "zamkniecie")
 PRICE = ("price", "last", "settle", "nav", "prc", "value", "zuletzt", "kurs", "dernier", "ultimo", "收盘")
 RETURN = ("return", "returns", "ret", "relative", "relatives")
-VOLUME = ("volume", "vol", "adjvolume", "volumen", "wolumen", "totalvolume", "turnover", "openint", "marketcap")
-BAR = ("open", "high", "low", "adjopen", "adjhigh", "adjlow", "change", "dividends", "stocksplits")
+VOLUME = ("volume", "vol", "pxvolume", "volumen", "wolumen")
+OTHER_AMOUNTS = ("adjvolume", "totalvolume", "turnover", "openint", "marketcap")
+ROLES = {
+    "adjusted": ADJUSTED, "close": CLOSE + PRICE, "return": RETURN, "volume": VOLUME,
+    **{bar: (bar, f"{bar}price", f"px{bar}", f"adj{bar}") for bar in ("open", "high", "low")},
+    "listed split": ("stocksplits",), "split": ("splitcoefficient", "splitfactor", "splitratio", "splits", "split"),
+    "dividend": ("dividends", "dividend", "dividendamount", "divcash", "divamt", "exdividend"),
+    "divisor": ("cfacpr", "ajexdi"), "multiplier": ("adjfactor",), "delisting": ("dlret",),
+}
 # fmt: on
-FIELDS = frozenset(CLOSE + PRICE + VOLUME + BAR)
+ADJUSTMENTS = frozenset(("listed split", "split", "dividend", "divisor", "multiplier"))
+ROLE = {name: role for role, spellings in ROLES.items() for name in spellings}
+FIELDS = frozenset(ROLE).difference(RETURN).union(OTHER_AMOUNTS, ["change"])
 KNOWN = FIELDS.union(DATE, CALENDAR, TICKER, ASSET, RETURN)
+_NOT_ASSETS = frozenset(DATE + CALENDAR + VOLUME + OTHER_AMOUNTS)
 
 _FIELD = r"adj(?:usted)?[ ._]?close|adjusted|close|open|high|low|volume"
 _COMPOUNDS = (
@@ -32,8 +41,9 @@ _COMPOUNDS = (
 
 @lru_cache(maxsize=2**15)
 def key(name: str) -> str:
-    """A name without its case, accents, spaces and punctuation: "<Adj. Close>" is "adjclose"."""
-    return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", name).casefold()))
+    """A name without its number, case, accents, spaces and punctuation: "5. Adj Close" is "adjclose"."""
+    bare = unicodedata.normalize("NFKD", re.sub(r"^\d\d?[a-z]?\. ", "", name))
+    return "".join(filter(str.isalnum, bare.casefold()))
 
 
 def identity(asset: str) -> str:
@@ -44,6 +54,10 @@ def identity(asset: str) -> str:
 def could_be_ticker(name: str) -> bool:
     """LOW, OPEN, DAY and COIN are traded, so a short name in capitals means nothing by itself."""
     return name.isupper() and len(name) <= 4 and name not in ("DATE", "LAST", "VOL")
+
+
+def could_be_asset(name: str) -> bool:
+    return key(name) not in _NOT_ASSETS or could_be_ticker(name)
 
 
 @lru_cache(maxsize=2**15)
@@ -57,8 +71,8 @@ def split_compound(name: str) -> tuple[str, str] | None:
 
 
 @lru_cache(maxsize=64)
-def are_plain(header: tuple[str, ...]) -> bool:
-    """Whether these are distinct names that can only be assets, so that no column needs a role."""
+def are_tickers(header: tuple[str, ...]) -> bool:
+    """Whether these are distinct names of which none says that its column is anything but an asset."""
     special = KNOWN.union(COUNTER)
     return len(set(header)) == len(header) and not (
         any(name == "t" or (key(name) in special and not could_be_ticker(name)) for name in header)
@@ -67,15 +81,20 @@ def are_plain(header: tuple[str, ...]) -> bool:
     )
 
 
-def are_bars(header: Sequence[str]) -> bool:
-    """Whether these are the fields of one asset, and not assets of which some are called LOW or NAV."""
+def are_fields(names: list[str]) -> bool:
+    """Whether most of these names are fields, such as Close and Volume."""
+    return 2 * sum(key(name) in FIELDS for name in names) > len(names) - names.count("")
+
+
+def are_bars(header: Collection[str]) -> bool:
+    """Whether these name the fields of one asset, and not assets of which some are called LOW or NAV."""
     keys = {key(name) for name in header}
     plain = {key(name) for name in header if not could_be_ticker(name)}
     return bool(
-        keys.intersection(CLOSE)
-        or keys.issuperset(("open", "high", "low"))
+        keys.intersection(ADJUSTED + CLOSE)
+        or {"open", "high", "low"}.issubset(map(ROLE.get, keys))
         or {"o", "h", "l", "c"}.issubset(header)  # in capitals, all four are tickers
         or (plain.intersection(PRICE) and keys <= FIELDS)
-        or (plain.intersection(("price", "last")) and plain.intersection(VOLUME + BAR))
+        or (keys.intersection(("price", "last", "prc")) and plain.intersection(FIELDS).difference(PRICE))
         or plain.intersection(("zuletzt", "dernier", "ultimo", "收盘"))
     )

@@ -2,8 +2,6 @@
 
 import datetime
 from dataclasses import replace
-from os import PathLike
-from pathlib import Path
 from typing import Any, cast
 from zoneinfo import ZoneInfo
 
@@ -13,11 +11,12 @@ import pandas as pd
 from driftwise.arrays import Floats, Ints
 from driftwise.errors import DataError, InputError
 from driftwise.markets.market import BAR_FIELDS, Market
-from driftwise.reading.memory import read_object
 from driftwise.reading.names import identity
-from driftwise.reading.options import ReadOptions
+from driftwise.reading.options import PlainOptions, ReadOptions
+from driftwise.reading.sources import read_grid
 
 DAY = pd.Timedelta(days=1)
+SPELLING = ("date_order", "decimal", "encoding")  # the options that apply to any table
 
 
 def read_dated(source: Any, reading: ReadOptions | None = None, column: str | None = None) -> pd.DataFrame:
@@ -27,23 +26,10 @@ def read_dated(source: Any, reading: ReadOptions | None = None, column: str | No
     row numbers. An empty cell is NaN, an empty row is left out, and 5% is 0.05. Of `reading`, only the options
     on spelling apply. `column` is the one to read if each asset has several.
     """
-    reading = reading or ReadOptions()
-    options = ReadOptions(kind="returns", date_order=reading.date_order, decimal=reading.decimal)
-    if isinstance(source, str | PathLike):
-        from driftwise.reading.paths import read_path
-
-        grid = read_path(Path(source).expanduser(), options)
-    else:
-        grid = read_object(source, options)
-    if column in grid.fields:
-        grid = replace(grid, values=grid.fields[column])
-    grid = replace(grid, fields={}).without_empty_rows().in_order()
-    if not grid.values.size:
-        raise DataError(f"{grid.source} has no numbers: every cell is empty.")
-    if np.isinf(grid.values).any():
-        raise grid.error(
-            np.isinf(grid.values), "is not a finite number. Correct it, or leave the cell empty."
-        )
+    spelling = {name: getattr(reading, name, None) for name in SPELLING}
+    grid, _ = read_grid(source, PlainOptions(column, kind="returns", **spelling))
+    grid.extremes()
+    grid = grid.in_order().without_empty_rows()
     index = grid.numbers if grid.times is None else grid.times.stamps
     return pd.DataFrame(grid.values, index, list(grid.assets)).sort_index(kind="stable")
 
@@ -74,9 +60,8 @@ def read_close_time(text: str) -> tuple[pd.Timedelta, ZoneInfo | None]:
         time = datetime.time.fromisoformat(clock)
         return pd.Timedelta(hours=time.hour, minutes=time.minute), ZoneInfo(zone) if zone else None
     except (ValueError, KeyError, OSError):
-        raise InputError(
-            f"The close must be a time of day such as 16:00 or '16:00 America/New_York', not {text!r}."
-        ) from None
+        example = "16:00 or '16:00 America/New_York'"
+        raise InputError(f"The close must be a time of day such as {example}, not {text!r}.") from None
 
 
 def on_market_clock(
@@ -99,9 +84,7 @@ def with_inputs(market: Market, reading: ReadOptions) -> Market:
     """The market with the signals and the volume that `reading` gives."""
     sources = dict(cast("dict[str, Any]", reading.signals or {}))
     if reserved := sources.keys() & {*BAR_FIELDS, "close"}:
-        raise InputError(
-            f"A signal cannot be named {reserved.pop()!r}, as a field of the bars is. Rename it."
-        )
+        raise InputError(f"A signal cannot be named {reserved.pop()!r}, which is a field of the bars.")
     if reading.volume is not None:
         sources["volume"] = reading.volume
     fields, notes = dict(market.field_values), []
@@ -118,22 +101,18 @@ def with_inputs(market: Market, reading: ReadOptions) -> Market:
 
 
 def _aligned(frame: pd.DataFrame, market: Market, name: str, reading: ReadOptions) -> Floats:
-    frame = _by_asset(frame, market)
+    frame, rows = _by_asset(frame, market), range(len(market.closes))
     if not market.dated and market.kind != "prices" and frame.index.equals(market.closes[:-1]):
         frame.index = market.periods  # a row for each row of returns, which is known when that period ends
     if name == "volume":
         if (frame < 0).any(axis=None):
             raise DataError(f"{np.nanmin(frame):g} is negative. Give the shares traded in each bar.")
-        values = (
-            frame.groupby(_own_bars(frame.index, market)).sum(min_count=1).reindex(range(len(market.closes)))
-        )
+        values = frame.groupby(_own_bars(frame.index, market)).sum(min_count=1).reindex(rows)
     else:
         known = first_closes(frame.index, market, reading.close_time or "16:00")
-        values = frame.groupby(known).last().reindex(range(len(market.closes))).ffill()
+        values = frame.groupby(known).last().reindex(rows).ffill()
     if values.isna().all(axis=None):
-        raise DataError(
-            f"None of its rows, from {frame.index[0]} on, falls on or before a close of {market.name}."
-        )
+        raise DataError(f"None of its rows, from {frame.index[0]} on, is in time for a close of the prices.")
     return np.array(values, np.float64, order="C")
 
 
@@ -154,7 +133,5 @@ def _by_asset(frame: pd.DataFrame, market: Market) -> pd.DataFrame:
     found = [spellings.get(asset, spellings.get(identity(asset))) for asset in market.assets]
     if not any(found):
         theirs, ours = (", ".join(map(str, names[:5])) for names in (frame.columns, market.assets))
-        raise DataError(
-            f"Its assets ({theirs}) match none of the market's ({ours}). Name them as the prices do."
-        )
+        raise DataError(f"Its assets ({theirs}) match none of the market's ({ours}). Spell them alike.")
     return frame.reindex(columns=found)

@@ -14,7 +14,7 @@ def command(name: str | None = None, /, *, json: Json = False) -> None:
     name
         A strategy.
     """
-    from driftwise.reading.loading import BUNDLED
+    from driftwise.reading.options import BUNDLED
     from driftwise.strategies import all_names
 
     strategies = [_describe(each) for each in ([name] if name else all_names())]

@@ -14,7 +14,8 @@ from driftwise.engine.rules import Rules
 from driftwise.engine.strategy import Strategy
 from driftwise.markets.calendar import date_text
 from driftwise.markets.market import Market
-from driftwise.reading.loading import BUNDLED, load
+from driftwise.reading.loading import load
+from driftwise.reading.options import BUNDLED
 from driftwise.report.page.blocks import Block, Code, Section, Table
 
 _PACKAGES = ("driftwise", "numpy", "numba", "pandas", "scipy", "plotly")
