@@ -56,7 +56,7 @@ def test_rounding_is_not_a_change_and_a_dividend_is(decimals, prices, folder, ca
 def test_a_changed_past_is_kept_until_a_replay(gappy, folder, assert_is_backtest):
     account = dw.LiveAccount.init(folder, "ons", gappy[:40], start="2024-01-05")
     restated = gappy.copy()
-    restated.iloc[:35, 3] /= 1.5
+    restated.iloc[:35, 3] /= 64  # exact, and no split's ratio
     assert_is_backtest(account.update(restated), "ons", gappy, start="2024-01-05")
     for rows in (slice(30, None), slice(None)):  # the first starts while B is halted
         decision = account.update(restated[rows], replay=True)
