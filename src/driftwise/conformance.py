@@ -2,44 +2,56 @@
 
 import copy
 from collections.abc import Sequence
-from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from driftwise.arrays import Floats
 from driftwise.backtesting.result import Result
+from driftwise.backtesting.setup import Setup
 from driftwise.engine.rules import Rules
 from driftwise.engine.strategy import Strategy
 from driftwise.engine.trader import Trader
 from driftwise.errors import InputError, StrategyError
 from driftwise.markets.market import Market
-from driftwise.parameters import Parameter
+from driftwise.parameters import Options, parameter, takes
 from driftwise.strategies import as_strategy
 
 ASSETS = 5
 ORDINARY = "ordinary moves"
-RULES = (Rules(), Rules(fee=0.002, lag=1))
-_PERIODS = Parameter(120, low=2, kind=int)
+RULES: tuple[dict[str, Any], ...] = ({}, {"fee": 0.002, "lag": 1})
 
 
-def check_strategy(strategy: str | Strategy, periods: int = 120, assets: Sequence[str] = ()) -> None:
+class _CheckArguments(Options):
+    strategy: str | Strategy = parameter(help="A spec or a strategy object.")
+    periods: int = parameter(
+        120, "The length of the markets. Give more to a strategy whose warm-up is long.", low=2
+    )
+    assets: Sequence[str] = parameter(
+        (),
+        "Names that the strategy needs, for the markets' first assets. A market that its `check_market` refuses, "
+        "such as one with too few assets, is left out.",
+    )
+    signals: Sequence[str] = parameter(
+        ("score",), "Names of the signals that the markets carry, beside their bars."
+    )
+    short: bool = parameter(False, "Allow negative weights.")
+
+
+@takes(_CheckArguments)
+def check_strategy(given: _CheckArguments) -> None:
     """Raise StrategyError, naming the fault and the market, unless the strategy passes every check.
 
-    On seeded markets, awkward ones among them: the weights are finite and on the simplex; a second run repeats
-    the first; later rows and later listings move no earlier weight; and cutting a run into blocks changes nothing.
-
-    Parameters
-    ----------
-    periods
-        The length of the markets. Give more to a strategy whose warm-up is long.
-    assets
-        Names that the strategy needs, for the markets' first assets. A market that its `check_market` refuses,
-        such as one with too few assets, is left out.
+    On seeded markets, awkward ones among them: the weights are a portfolio; a second run repeats the first; later
+    prices, bars, volumes, signals and listings move no earlier weight; and cutting a run into blocks changes nothing.
     """
-    chosen, periods = as_strategy(strategy), _PERIODS.checked(periods, "periods")
-    for name, moves in _markets(periods, max(ASSETS, len(assets))).items():
-        market = _market(moves, name, assets)
+    chosen, signals = (
+        as_strategy(given.strategy),
+        [given.signals] if isinstance(given.signals, str) else given.signals,
+    )
+    for name, moves in _markets(given.periods, max(ASSETS, len(given.assets))).items():
+        market = _market(moves, name, given.assets, signals, np.random.default_rng(3))
         try:
             chosen.check_market(market.assets, len(market.periods))
         except InputError as error:
@@ -49,17 +61,21 @@ def check_strategy(strategy: str | Strategy, periods: int = 120, assets: Sequenc
                 ) from error
             continue
         for rules in RULES:
-            _check(chosen, market, rules)
+            _check(chosen, market, Rules(short=given.short, **rules))
 
 
 def _check(strategy: Strategy, market: Market, rules: Rules) -> None:
     failure = f"{strategy.spec} fails on a market with {market.name}"
     try:
-        whole = Result.run(strategy, market, rules)
+        whole = Result.run(strategy, Setup(market, rules))
         checks = (_check_repeats, _check_ignores_the_future, _check_simplex, _check_blocks)
         fault = next(filter(None, (check(whole) for check in checks)), None)
     except StrategyError as error:
         raise StrategyError(f"{failure}: {error}") from error
+    except KeyError as error:
+        raise StrategyError(
+            f"{failure}: {error!r}. If that is a signal, name it in signals=[...]."
+        ) from error
     except Exception as error:
         raise StrategyError(
             f"{failure}: {error!r}. If an asset had just listed or left, the strategy needs a resize."
@@ -93,10 +109,22 @@ def _markets(periods: int, assets: int) -> dict[str, Floats]:
     }
 
 
-def _market(moves: Floats, name: str, first: Sequence[str]) -> Market:
+def _market(
+    moves: Floats, name: str, first: Sequence[str], signals: Sequence[str], random: np.random.Generator
+) -> Market:
     width = moves.shape[1]
     assets = tuple(dict.fromkeys([*first, *(f"A{column}" for column in range(width))]))[:width]
-    return Market(np.array(moves, order="C"), pd.RangeIndex(len(moves)), assets, name)
+    closes = pd.bdate_range("2020-01-01", periods=len(moves))
+    prices = np.where(np.isnan(moves), np.nan, 100 * np.nancumprod(moves.clip(0.5, 2), axis=0))
+    opens = prices * random.lognormal(0, 0.01, moves.shape)
+    fields = {
+        "open": opens,
+        "high": 1.01 * np.maximum(opens, prices),
+        "low": 0.99 * np.minimum(opens, prices),
+    }
+    fields["volume"] = np.where(np.isnan(moves), np.nan, random.lognormal(12, 1, moves.shape))
+    fields |= {signal: random.normal(size=moves.shape) for signal in signals}
+    return Market(np.array(moves, order="C"), closes, assets, name, quoted_prices=prices, field_values=fields)
 
 
 def _check_repeats(whole: Result) -> str | None:
@@ -108,15 +136,13 @@ def _check_repeats(whole: Result) -> str | None:
 
 
 def _check_ignores_the_future(whole: Result) -> str | None:
-    moves, random = whole.market.moves, np.random.default_rng(1)
-    for cut in (1, len(moves) // 2):
-        newcomer = np.r_[np.full(cut + 1, np.nan), np.ones(len(moves) - cut - 1)]
-        other = np.column_stack([moves, newcomer])
-        other[cut + 2 :] *= np.exp(random.normal(0, 0.1, other[cut + 2 :].shape))
-        other[cut + 1, :-1] *= np.exp(random.normal(0, 0.1, moves.shape[1]))
-        changed = Result.run(
-            whole.strategy, _market(other, whole.market.name, whole.market.assets), whole.rules
-        )
+    market, random = whole.market, np.random.default_rng(1)
+    for cut in (1, len(market.closes) // 2):
+        newcomer = np.r_[np.full(cut + 1, np.nan), np.ones(len(market.closes) - cut - 1)]
+        other = market.with_asset("NEWCOMER", newcomer)
+        for values in (other.moves, *other.field_values.values()):
+            values[cut + 1 :, :-1] *= random.lognormal(0, 0.5, values[cut + 1 :, :-1].shape)
+        changed = Result.run(whole.strategy, Setup(other, whole.rules))
         if not np.array_equal(changed.record.weights[: cut + 1, :-1], whole.record.weights[: cut + 1]):
             return (
                 f"it looks ahead. Changing the periods after {cut} moved a weight that was chosen before them"
@@ -129,7 +155,8 @@ def _check_simplex(whole: Result) -> str | None:
     trader = Trader.open(whole.strategy, whole.rules, whole.market)
     trader.advance(whole.market, lambda trader: chosen.append(trader.state.weights.copy()))
     for close, weights in enumerate([*chosen, trader.state.weights]):
-        if not (weights.min() >= -1e-12 and abs(weights.sum() - 1) <= 1e-9):
+        unscaled = whole.strategy.as_given or (whole.rules.short and weights.min() < 0) or not weights.any()
+        if not (unscaled or (weights.min() >= -1e-12 and abs(weights.sum() - 1) <= 1e-9)):
             return f"its weights at close {close} are not on the simplex: {weights}"
     return None
 
@@ -139,8 +166,9 @@ def _check_blocks(whole: Result) -> str | None:
     trader, start = Trader.open(whole.strategy, whole.rules, market), 0
     while start < len(market.periods):
         stop = start + int(random.integers(1, 20))
-        block = replace(market, moves=market.moves[start : stop + 1], closes=market.closes[start : stop + 1])
-        if not np.array_equal(trader.advance(block).weights, whole.record.weights[start:stop]):
+        if not np.array_equal(
+            trader.advance(market.rows(start, stop + 1)).weights, whole.record.weights[start:stop]
+        ):
             return f"resuming from a copy of the state after period {start} gave other weights than one run"
         trader, start = copy.deepcopy(trader), stop
     return None

@@ -119,9 +119,8 @@ class Options:
         cls.__doc__ = _documented(summary, cls)
 
     def __new__(cls, *_: Any, **values: Any) -> Self:
-        declared = parameters_of(cls)
-        if unknown := sorted(values.keys() - declared.keys()):
-            raise unknown_choice(cls._noun(), unknown[0], declared)
+        if values and (unknown := sorted(values.keys() - parameters_of(cls).keys())):
+            raise unknown_choice(cls._noun(), unknown[0], parameters_of(cls))
         return super().__new__(cls)
 
     def __post_init__(self) -> None:
@@ -130,7 +129,10 @@ class Options:
     @classmethod
     def of(cls, wider: "Options") -> Self:
         """These options, out of a set that includes them."""
-        return cls(**{key: getattr(wider, key) for key in parameters_of(cls)})
+        part = super().__new__(cls)  # they have been checked
+        values = vars(wider)
+        vars(part).update({key: values[key] for key in parameters_of(cls)})
+        return part
 
     def changed(self) -> dict[str, Any]:
         """The options that differ from their defaults."""
@@ -139,7 +141,9 @@ class Options:
             for key, declared in parameters_of(type(self)).items()
             if hasattr(value := getattr(self, key), "shape")
             or declared.default is MISSING
-            or value != declared.default
+            or (
+                value != declared.default and (value or declared.default != "")
+            )  # "" is read as an empty mapping
         }
 
     @classmethod
@@ -188,8 +192,11 @@ def _presented(call: R, arguments: Any, skipped: int) -> R:
 
 def check_parameters(owner: object, label: Callable[[str], str] = str) -> None:
     """Replace each field of a dataclass, frozen or not, with its checked value."""
+    values = vars(owner)
     for key, declared in parameters_of(type(owner)).items():
-        object.__setattr__(owner, key, declared.checked(getattr(owner, key), label(key)))
+        value = values[key]
+        if value is not declared.default or declared.read or (declared.kind is float and type(value) is int):
+            values[key] = declared.checked(value, label(key))
 
 
 def parameters_of(owner: type) -> Mapping[str, Parameter]:
@@ -223,3 +230,19 @@ def _documented(summary: str, owner: type) -> str:
         if "parameter" in each.metadata and (meaning := each.metadata["parameter"].help)
     ]
     return "\n".join([summary, "", "Parameters", "----------", *entries]) if entries else summary
+
+
+def read_pairs(given: Any, form: str) -> dict[str, Any]:
+    """A mapping by name, from itself or from NAME=VALUE,NAME=VALUE. `form` says how to write one."""
+    if given is None or (isinstance(given, str | dict) and not given):
+        return {}
+    pairs = (
+        [each.rpartition("=")[::2] for each in given.split(",") if each] if isinstance(given, str) else given
+    )
+    try:
+        named = {str(name).strip(): value for name, value in dict(pairs).items()}
+    except (TypeError, ValueError):
+        named = {"": given}
+    if "" in named:
+        raise InputError(f"{form}; got {given!r}.")
+    return named

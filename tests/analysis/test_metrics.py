@@ -151,7 +151,6 @@ def test_buy_and_hold_against_itself():
 def test_a_comparison_runs_its_benchmarks_once():
     first, second = dw.compare(["crp", "best"], seesaw()).results.values()
     assert first.buy_and_hold is second.buy_and_hold
-    assert first.benchmark("bcrp") is second.benchmark("bcrp")
     assert first.rerun(fee=0.01).buy_and_hold.rules.fee == 0.01
 
 

@@ -1,14 +1,12 @@
 """What is said of a large run before it starts."""
 
-from contextlib import nullcontext
-
 import numpy as np
 import pandas as pd
 import pytest
 
 import driftwise as dw
-from driftwise import progress
-from driftwise.engine.trader import SECONDS_A_CALL, Trader, _next_call
+from driftwise.engine import pace
+from driftwise.engine.trader import Trader
 from driftwise.strategies import as_strategy
 
 
@@ -37,26 +35,30 @@ def test_a_run_that_would_exhaust_memory_is_refused(spec, assets, periods):
         open_trader(spec, assets, periods)
 
 
+def paced(monkeypatch, seconds_of, periods, effort=dw.Effort(0)):  # noqa: B008
+    """The duration of each call of a run, on a clock of our own."""
+    now, calls, row = 0.0, [], 0
+    monkeypatch.setattr(pace, "perf_counter", lambda: now)
+    pacer = pace.Pace(effort, "slow", 5, periods)
+    while row < periods:
+        rows = min(pacer.rows, periods - row)
+        calls.append(sum(map(seconds_of, range(row, row + rows))))
+        now, row = now + calls[-1], row + rows
+        pacer.ran(rows)
+    return calls
+
+
 @pytest.mark.parametrize(
-    ("spec", "assets", "periods"),
+    ("seconds_of", "promised", "said"),
     [
-        ("anticor", 300, 250_000),
-        ("anticor2", 300, 250_000),
-        ("ons", 3000, 25_000),
-        ("up", 3000, 25_000),
-        ("bnn", 3000, 10_000),
-        ("rmr:window=1000", 3000, 5000),
-        ("abo", 3000, 25_000),
-        ("abo:first=mixed", 1000, 2500),
-        ("abo:window=5000", 5, 10_000),
-        ("tuned:strategy=bnn", 30, 25_000),
-        ("tuned:strategy=gp-kelly", 3000, 2500),
-        ("mix:of=olmar+(tuned:strategy=abo)", 500, 2500),
+        (lambda row: 0.1, 0, ["slow may take about 8 minutes"]),
+        (lambda row: 0.001, 600, ["slow may take about 10 minutes"]),
+        (lambda row: 0.001 if row else 90, 0, []),  # it compiled
     ],
 )
-def test_a_long_run_is_announced_once(spec, assets, periods, caplog):
-    open_trader(spec, assets, periods)
-    assert [" may take about " in message for message in caplog.messages] == [True]
+def test_a_long_run_is_announced_once(monkeypatch, caplog, seconds_of, promised, said):
+    paced(monkeypatch, seconds_of, 5000, dw.Effort(0, promised))
+    assert [message.partition(".")[0] for message in caplog.messages] == said
 
 
 @pytest.mark.parametrize(("assets", "periods"), [(36, 6431), (500, 2500)])
@@ -66,27 +68,10 @@ def test_ordinary_runs_start_in_silence(assets, periods, caplog):
     assert not caplog.text
 
 
-def test_calls_stay_short_enough_for_ctrl_c_while_steps_get_dearer():
-    """The cost of ABO's step, where the blocks are full, on a clock of our own."""
-    row, rows, longest = 0, 16, 0.0
-    while row < 1000:
-        seconds = sum(1e-5 + 1.4e-10 * each**3 for each in range(row, row + rows))
-        row, rows, longest = row + rows, _next_call(rows, rows, seconds), max(longest, seconds)
-    assert longest < 10 * SECONDS_A_CALL
+def test_calls_stay_short_enough_for_ctrl_c_while_steps_get_dearer(monkeypatch):
+    assert max(paced(monkeypatch, lambda row: 1e-5 + 1.4e-10 * row**3, 1000)) < 10 * pace.SECONDS_A_CALL
 
 
-def test_a_cheap_warm_up_does_not_lengthen_the_calls_of_a_dear_strategy():
-    class Dear(dw.Strategy):
-        def init(self, assets):
-            return dw.State(weights=np.ones(len(assets)))
-
-        def step(self, state, period):
-            pass
-
-        def effort(self, assets, periods):
-            return dw.Effort(memory=0, seconds=periods * SECONDS_A_CALL / 2.5)
-
-    market, calls = dw.load("djia"), []
-    with progress.listening(lambda description, total: nullcontext(calls.append)):
-        dw.backtest(Dear(), market)
-    assert (sum(calls), max(calls)) == (507, 3)
+def test_a_cheap_warm_up_does_not_lengthen_the_calls_of_a_large_state(monkeypatch):
+    calls = paced(monkeypatch, lambda row: 0.1 if row > 30 else 1e-6, 100, dw.Effort(memory=5e8))
+    assert max(calls) < 5 * pace.SECONDS_A_CALL

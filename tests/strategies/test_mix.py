@@ -83,8 +83,15 @@ def test_a_members_bad_weights_are_not_averaged_away(market):
 
 
 def test_a_member_that_orders_nothing_keeps_its_holdings(market):
-    idle = dw.backtest(dw.Mix(of=Laggard(size=0.0)), market)
-    assert idle.wealth == pytest.approx(dw.backtest("bah", market).wealth)
+    class Once(dw.Strategy):
+        def init(self, assets):
+            return dw.State(weights=np.ones(len(assets)))
+
+        def step(self, state, period):
+            state.weights[:] = 0
+
+    mean = np.mean([dw.backtest(spec, market).wealth for spec in ("bah", "olmar")])
+    assert dw.backtest(dw.Mix(of=[Once(), "olmar"]), market).wealth == pytest.approx(mean)
 
 
 def test_a_mix_with_plain_python_conforms():

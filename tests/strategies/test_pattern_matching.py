@@ -140,6 +140,9 @@ def test_a_newcomer_gets_an_average_past_and_a_leaver_is_forgotten(spec):
 
 
 def test_a_step_without_room_is_refused():
-    strategy, ones = dw.CORN(), np.ones(2)
+    class Cramped(dw.CORN):
+        def reserve(self, state, periods):
+            return state
+
     with pytest.raises(IndexError, match="reserve"):
-        strategy.step(strategy.init(["A", "B"]), dw.Period(1, ones, ones, ones > 0, ones, ones, 0))
+        dw.backtest(Cramped(), "djia")

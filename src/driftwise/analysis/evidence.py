@@ -1,7 +1,7 @@
 """`evidence`: is a lead over buy-and-hold luck, and what would remove it?"""
 
 import math
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from typing import Any
 
@@ -14,53 +14,52 @@ from driftwise.analysis.overfitting import deflated_sharpe, overfitting_probabil
 from driftwise.analysis.sensitivity import Sensitivity, is_random
 from driftwise.arrays import Floats
 from driftwise.backtesting.break_even import NO_LEAD
-from driftwise.backtesting.comparison import Comparison
 from driftwise.backtesting.metrics import ROUNDING
 from driftwise.backtesting.result import Result
+from driftwise.backtesting.run import Comparison
 from driftwise.errors import InputError
-from driftwise.parameters import Parameter
+from driftwise.markets.calendar import date_text
+from driftwise.parameters import Options, parameter, takes
 from driftwise.plottable import Plottable
 
-SIGNIFICANCE = Parameter(0.05, above=0, below=0.5, kind=float)
 COLUMNS = (
     *(f"{figure}{end}" for figure in ("lead", "annual_growth", "sharpe") for end in ("", "_low", "_high")),
     *("p_value", "adjusted_p", "deflated_sharpe", "break_even_fee"),
 )
 
 
-def evidence(
-    subject: Result | Comparison, *, significance: float = 0.05, resamples: int = 2000, seed: int = 0
-) -> "Evidence":
-    """Weigh a backtest, or every strategy of a comparison at once, against buy-and-hold.
+class _EvidenceArguments(Options):
+    subject: Result | Comparison = parameter(
+        help="What `backtest` or `compare` returned. Hindsight benchmarks are left out."
+    )
+    _: KW_ONLY
+    significance: float = parameter(
+        0.05,
+        "The chance of calling a lead real when it is luck. Intervals leave out this much on each side.",
+        above=0,
+        below=0.5,
+    )
+    resamples: int = parameter(2000, "The size of the bootstrap.", low=100, high=100_000)
+    seed: int = parameter(0, "Seeds the bootstrap.", low=0)
 
-    Parameters
-    ----------
-    subject
-        What `backtest` or `compare` returned. Hindsight benchmarks are left out.
-    significance
-        The chance of calling a lead real when it is luck. Intervals leave out this much on each side.
-    resamples, seed
-        The size and the seed of the bootstrap.
-    """
+
+@takes(_EvidenceArguments)
+def evidence(options: _EvidenceArguments) -> "Evidence":
+    """Weigh a backtest, or every strategy of a comparison at once, against the benchmark."""
+    subject = options.subject
     if not isinstance(subject, Result | Comparison):
         raise InputError(
             f"evidence takes what backtest or compare returned; got a {type(subject).__name__}. "
             "A sweep has its own, as .verdict and .winners."
         )
     given = [subject] if isinstance(subject, Result) else list(subject.results.values())
-    benchmark = given[0].buy_and_hold
+    benchmark = given[0].benchmark
     tested = {
         result.strategy.label: result
         for result in given
-        if not result.strategy.hindsight and result.strategy != benchmark.strategy
+        if not result.strategy.hindsight and result.strategy != result.setup.benchmark
     }
-    return Evidence(
-        tested,
-        benchmark,
-        SIGNIFICANCE.checked(significance, "significance"),
-        Parameter(2000, low=100, high=100_000, kind=int).checked(resamples, "resamples"),
-        Parameter(0, low=0, kind=int).checked(seed, "seed"),
-    )
+    return Evidence(tested, benchmark, options.significance, options.resamples, options.seed)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -83,8 +82,8 @@ class Evidence(Sensitivity, Plottable):
         index = pd.Index(list(self.results), name="strategy")
         if not self.results:
             return pd.DataFrame(index=index, columns=list(COLUMNS), dtype=float)
-        periods, year = len(self._log_growth), self.buy_and_hold.periods_per_year
-        leads = self._log_growth - self.buy_and_hold.record.log_growth[:, None]
+        periods, year = len(self._log_growth), self.benchmark.periods_per_year
+        leads = self._log_growth - self.benchmark.record.log_growth[:, None]
         summaries = pd.DataFrame([result.figures for result in self.results.values()])
         columns = {name: summaries[name].to_numpy() for name in ("annual_growth", "sharpe", "break_even_fee")}
         columns["lead"] = np.expm1(leads.mean(axis=0) * year)
@@ -121,18 +120,21 @@ class Evidence(Sensitivity, Plottable):
     @cached_property
     def verdict(self) -> str:
         """The findings in a few plain sentences."""
+        against = self.benchmark.setup.benchmark_name
         if self.best is None:
-            return "Nothing to test: buy-and-hold is the yardstick, and hindsight cannot be traded."
+            return f"Nothing to test: {against} is the yardstick, and hindsight cannot be traded."
         result, row, tried = self.results[self.best], self.table.loc[self.best].to_dict(), len(self.results)
-        lead = result.log_wealth - self.buy_and_hold.log_wealth
-        ours, theirs = wording.wealth_pair(result.wealth, self.buy_and_hold.wealth)
+        lead = result.log_wealth - self.benchmark.log_wealth
+        ours, theirs = wording.wealth_pair(result.wealth, self.benchmark.wealth)
         subject = f"{self.best}, the best of {tried}," if tried > 1 else self.best
         place = "ahead of" if lead > NO_LEAD else "behind" if lead < -NO_LEAD else "level with"
         return wording.paragraph(
-            f"{subject} ended at {ours}, {place} buy-and-hold at {theirs}.",
+            f"{subject} ended at {ours}, {place} {against} at {theirs}.",
             wording.on_luck(row["adjusted_p"], self.significance, tried, "strategies")
             * (NO_LEAD < lead < math.inf),
-            wording.on_fee(row["break_even_fee"], ahead=lead > NO_LEAD) * math.isfinite(lead),
+            wording.on_fee(row["break_even_fee"], lead > NO_LEAD, against) * math.isfinite(lead),
+            "" if result.ruin is None else f"It was ruined at {date_text(result.ruin)}.",
+            wording.on_capacity(result.figures["capacity"]) if lead > NO_LEAD else "",
             self._on_others(),
             f"{result.strategy.name} is random, and this is one seed." * is_random(result),
         )

@@ -10,11 +10,11 @@ import pandas as pd
 
 from driftwise import progress
 from driftwise.analysis.overfitting import edges
-from driftwise.backtesting.break_even import FeeCurve
 from driftwise.backtesting.result import Result
 from driftwise.engine.rules import Rules
 from driftwise.errors import InputError
 from driftwise.markets.calendar import date_text
+from driftwise.markets.market import Market
 from driftwise.parameters import Parameter
 
 FEES = (0.0, 0.0005, 0.001, 0.0025, 0.005, 0.01)
@@ -22,18 +22,18 @@ FEES = (0.0, 0.0005, 0.001, 0.0025, 0.005, 0.01)
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Sensitivity:
-    """Some results on one market, by label, with the buy-and-hold run that they are measured against."""
+    """Some results on one market, by label, with the run that they are measured against."""
 
     results: Mapping[str, Result]
-    buy_and_hold: Result
+    benchmark: Result
 
     @property
     def _with_benchmark(self) -> dict[str, Result]:
-        return {**self.results, "bah": self.buy_and_hold}
+        return {**self.results, self.benchmark.setup.benchmark_label: self.benchmark}
 
     def by_period(self, parts: int = 4) -> pd.DataFrame:
         """The factor by which wealth grew in each of `parts` equal spans of time. Nothing is rerun."""
-        periods = self.buy_and_hold.periods
+        periods = self.benchmark.periods
         bounds = edges(len(periods), Parameter(4, low=1, kind=int).checked(parts, "parts"))
         spans = zip(periods[bounds[:-1]], periods[bounds[1:] - 1], strict=True)
         index = pd.Index([f"{date_text(first)} to {date_text(last)}" for first, last in spans], name="period")
@@ -49,19 +49,23 @@ class Sensitivity:
         With `rerun=False` the trades are held fixed, which is quick, and hides how a strategy would adapt.
         """
         fees = [Rules(fee=fee).fee for fee in fees]
+        series = isinstance(self.benchmark.setup.benchmark, Market)  # which pays no costs
+        paying = self.results if series else self._with_benchmark
         if rerun:
-            return _vary(
-                self._with_benchmark, "fee", fees, lambda run, fee: _under(run, fee=fee, asset_fees="")
-            )
-        wealth = {
-            label: to_wealth(list(map(FeeCurve(result).log_wealth, fees)))
-            for label, result in self._with_benchmark.items()
-        }
-        return pd.DataFrame(wealth, pd.Index(fees, name="fee"))
+            table = _vary(paying, "fee", fees, lambda run, fee: _under(run, fee=fee, asset_fees=""))
+        else:
+            wealth = {label: to_wealth(list(map(run.settled.at_fee, fees))) for label, run in paying.items()}
+            table = pd.DataFrame(wealth, pd.Index(fees, name="fee"))
+        return self._beside_benchmark(table) if series else table
+
+    def _beside_benchmark(self, table: pd.DataFrame) -> pd.DataFrame:
+        return table.assign(**{self.benchmark.setup.benchmark_label: self.benchmark.wealth})
 
     def by_lag(self, lags: Iterable[int] = (0, 1, 2, 5)) -> pd.DataFrame:
         """Final wealth when trades are made each of these numbers of closes late."""
-        return _vary(self._with_benchmark, "lag", list(lags), lambda run, lag: _under(run, lag=lag))
+        return self._beside_benchmark(
+            _vary(self.results, "lag", list(lags), lambda run, lag: _under(run, lag=lag))
+        )
 
     def by_seed(self, seeds: Iterable[int] = range(5)) -> pd.DataFrame:
         """Final wealth under each seed, for the strategies that take one."""
@@ -121,17 +125,8 @@ def _most_profitable(result: Result) -> int:
 
 
 def _wealth_without(result: Result, column: int) -> tuple[float, float]:
-    market, dropped = result.market, result.market.assets[column]
-    assets = tuple(asset for asset in market.assets if asset != dropped)
-    moves = np.ascontiguousarray(np.delete(market.moves, column, axis=1))
-    fees = {asset: fee for asset, fee in result.rules.named_fees.items() if asset != dropped}
     try:
-        rerun = Result.run(
-            result.strategy,
-            replace(market, moves=moves, assets=assets, quoted_prices=None),
-            replace(result.rules, asset_fees=fees),
-            result.warmup,
-        )
+        rerun = Result.run(result.strategy, result.setup.without(result.market.assets[column]))
+        return rerun.wealth, rerun.benchmark.wealth
     except InputError:  # the strategy names that asset, or no other is listed at the start
         return math.nan, math.nan
-    return rerun.wealth, rerun.buy_and_hold.wealth

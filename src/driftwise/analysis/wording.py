@@ -17,17 +17,23 @@ def on_luck(p_value: float, significance: float, tried: int, what: str, lead: st
     return f"{lead} could be luck ({p}{allowance})."
 
 
-def on_fee(break_even: float, ahead: bool) -> str:
+def on_fee(break_even: float, ahead: bool, benchmark: str) -> str:
     """What fees do to a lead, or whether they are what prevents one."""
     if math.isnan(break_even):
         return ""
     if not ahead:
         return f"It would lead only at a fee below {fee_text(break_even)}." if 0 < break_even < 1 else ""
     if break_even == math.inf:
-        return "No fee removes it, since it trades no more than buy-and-hold."
+        return f"No fee removes it, since it trades no more than {benchmark}."
     if break_even == 0:
         return "It comes only from paying less in fees."
     return f"It vanishes at a fee of {fee_text(break_even)}."
+
+
+def on_capacity(capital: float) -> str:
+    if not 0 < capital < math.inf:
+        return ""
+    return f"With the same trades, impact removes it at a capital of {float(f'{capital:.2g}'):,.0f}."
 
 
 def fee_text(fee: float) -> str:

@@ -1,50 +1,53 @@
 """Figures that describe a result. One that is undefined, such as a flat market's Sharpe ratio, is NaN."""
 
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from driftwise.arrays import Floats
-from driftwise.backtesting.break_even import break_even_fee
-
-if TYPE_CHECKING:
-    from driftwise.backtesting.result import Result
+from driftwise.engine.costs import Charges
+from driftwise.engine.trader import Record
 
 ROUNDING = 1e-13  # a return or a spread of returns below this is only the noise of arithmetic
+COSTS = tuple(f"cost_{kind}" for kind in Charges._fields)
 METRICS = (
     *("wealth", "annual_growth", "volatility", "sharpe", "sortino", "calmar", "max_drawdown"),
     *("turnover", "break_even_fee", "regret", "alpha", "beta", "alpha_t", "alpha_p"),
+    *("tracking_error", "information_ratio", "in_cash", *COSTS, "capacity"),
 )
 
 
 @np.errstate(all="ignore")
-def summarise(result: "Result") -> dict[str, float]:
-    """The value of each of METRICS."""
-    record, year = result.record, result.periods_per_year
-    periods = len(record.log_growth)
-    excess = result.excess_returns
-    mean = excess.sum() / periods
-    centred, losses = excess - mean, np.minimum(excess, 0.0)
-    spread = _denoised(np.sqrt(np.square(centred).sum() / (periods - 1)))
-    downside = _denoised(np.sqrt(np.square(losses).sum() / periods))
-    growth = np.expm1(result.log_wealth * year / periods)
+def performance(record: Record, excess: Floats, benchmark: Floats, year: float) -> dict[str, float]:
+    """The METRICS that need only the record, and its and the benchmark's returns over the risk-free rate."""
+    periods = len(excess)
+    mean, spread = _moments(excess)
+    active, tracking = _moments(excess - benchmark)
+    downside = _denoised(np.sqrt(np.square(np.minimum(excess, 0.0)).sum() / periods))
+    growth = np.expm1(record.log_growth.sum() * year / periods)
     drawdown = _denoised(-np.expm1(log_drawdowns(record.log_growth).min()))
-    alpha, beta, alpha_t, alpha_p = _regress(excess, result.buy_and_hold.excess_returns)
-    figures = (
-        result.wealth,
-        growth,
-        spread * math.sqrt(year),
-        _ratio(mean, spread) * math.sqrt(year),
-        _ratio(mean, downside) * math.sqrt(year),
-        _ratio(growth, drawdown),
-        drawdown,
-        record.turnover.sum() / periods,
-        break_even_fee(result),
-        result.benchmark("bcrp").log_wealth - result.log_wealth,
-        *(alpha * year, beta, alpha_t, alpha_p),
-    )
-    return dict(zip(METRICS, map(float, figures), strict=True))
+    alpha, beta, alpha_t, alpha_p = _regress(excess, benchmark)
+    return {
+        "annual_growth": growth,
+        "volatility": spread * math.sqrt(year),
+        "sharpe": _ratio(mean, spread) * math.sqrt(year),
+        "sortino": _ratio(mean, downside) * math.sqrt(year),
+        "calmar": _ratio(growth, drawdown),
+        "max_drawdown": drawdown,
+        "turnover": record.turnover.sum() / periods,
+        "alpha": alpha * year,
+        "beta": beta,
+        "alpha_t": alpha_t,
+        "alpha_p": alpha_p,
+        "tracking_error": tracking * math.sqrt(year),
+        "information_ratio": _ratio(active, tracking) * math.sqrt(year),
+        **{key: paid.sum() * year / periods for key, paid in zip(COSTS, record.charges, strict=True)},
+    }
+
+
+def _moments(returns: Floats) -> tuple[float, float]:
+    mean = returns.sum() / len(returns)
+    return mean, _denoised(np.sqrt(np.square(returns - mean).sum() / (len(returns) - 1)))
 
 
 def simple_returns(log_growth: Floats) -> Floats:

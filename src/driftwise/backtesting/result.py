@@ -1,7 +1,9 @@
 """The outcome of a backtest. Tables are built on first use, so that a run pays only for what is read."""
 
+import math
+from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -9,17 +11,21 @@ import numpy as np
 import pandas as pd
 
 from driftwise.arrays import Floats
-from driftwise.backtesting import metrics, positions
-from driftwise.backtesting.beliefs import replay_beliefs
-from driftwise.engine.calendar import with_cash
+from driftwise.backtesting import metrics
+from driftwise.backtesting.break_even import Trades, break_even_fee, capacity
+from driftwise.backtesting.setup import Setup
+from driftwise.engine.costs import Charges
+from driftwise.engine.limits import DUST
 from driftwise.engine.rules import Rules
 from driftwise.engine.strategy import Hindsight, Strategy
+from driftwise.engine.tape import since_open, with_cash
 from driftwise.engine.trader import Record, Trader
-from driftwise.errors import unknown_choice
 from driftwise.markets.calendar import periods_per_year
 from driftwise.markets.market import Market
 from driftwise.plottable import Plottable
 from driftwise.strategies import as_strategy
+from driftwise.strategies.bah import BAH
+from driftwise.strategies.bcrp import BCRP
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -27,42 +33,39 @@ class Result(Plottable):
     """One strategy's run over one market. Its tables cover the periods after the warm-up."""
 
     strategy: Strategy
-    market: Market
-    rules: Rules
-    warmup: int
+    setup: Setup
     record: Record
     trader: Trader
-    benchmarks: dict[str, "Result"] = field(default_factory=dict)  # shared by the runs of a comparison
 
     drawn_by = "driftwise.report.backtests:draw_result"
 
     @classmethod
-    def run(
-        cls,
-        strategy: Strategy,
-        market: Market,
-        rules: Rules,
-        warmup: int = 0,
-        benchmarks: dict[str, "Result"] | None = None,
-    ) -> Self:
-        online = strategy
+    def run(cls, strategy: Strategy, setup: Setup) -> Self:
+        online, market, warmup = strategy, setup.market, setup.warmup
         if isinstance(strategy, Hindsight):
-            traded = with_cash(market, rules)
+            traded = with_cash(market, setup.rules)
             online = strategy.fit(_filled(traded.moves[warmup + 1 :]), traded.assets)
-        trader = Trader.open(online, rules, market, warmup)
-        record = trader.advance(market).after(warmup)
-        return cls(strategy, market, rules, warmup, record, trader, {} if benchmarks is None else benchmarks)
+        trader = Trader.open(online, setup.rules, market, warmup)
+        return cls(strategy, setup, trader.advance(market).after(warmup), trader)
 
     def rerun(self, strategy: str | Strategy | None = None, **rules: Any) -> Self:
-        """The same backtest with another strategy, or with some rules changed. A new `fee` replaces all fees."""
-        names = [each.name for each in fields(Rules)]
-        for key in rules.keys() - names:
-            raise unknown_choice("rule", key, names)
+        """The same backtest with another strategy, or with some `Rules` changed. A new `fee` replaces all fees."""
         if "fee" in rules:
             rules.setdefault("asset_fees", "")
-        chosen = self.strategy if strategy is None else as_strategy(strategy)
-        shared = None if rules else self.benchmarks
-        return self.run(chosen, self.market, replace(self.rules, **rules), self.warmup, shared)
+        setup = replace(self.setup, rules=replace(self.rules, **rules)) if rules else self.setup
+        return self.run(self.strategy if strategy is None else as_strategy(strategy), setup)
+
+    @property
+    def market(self) -> Market:
+        return self.setup.market
+
+    @property
+    def rules(self) -> Rules:
+        return self.setup.rules
+
+    @property
+    def warmup(self) -> int:
+        return self.setup.warmup
 
     def __repr__(self) -> str:
         return f"<Result of {self.strategy.label} on {self.market.name}: wealth {self.wealth:.6g}>"
@@ -82,13 +85,18 @@ class Result(Plottable):
 
     @property
     def log_wealth(self) -> float:
-        return float(self.trader.ledger.log_wealth[0])
+        return self.trader.log_wealth
 
     @property
     def wealth(self) -> float:
         """Final wealth, from a start of 1."""
         with np.errstate(over="ignore"):
             return float(np.exp(self.log_wealth))
+
+    @property
+    def ruin(self) -> Any:
+        """The period in which wealth fell to zero, or None."""
+        return self.periods[self.record.log_growth.argmin()] if self.log_wealth == -math.inf else None
 
     @cached_property
     def wealth_path(self) -> pd.Series:
@@ -98,16 +106,20 @@ class Result(Plottable):
 
     @cached_property
     def returns(self) -> pd.Series:
-        """Each period's simple return after fees. It is 0 once everything is lost."""
+        """Each period's simple return after costs. It is 0 once everything is lost."""
         return pd.Series(
             metrics.simple_returns(self.record.log_growth), self.periods, name=self.strategy.label
         )
 
     @cached_property
     def excess_returns(self) -> Floats:
-        """`returns` less the interest on cash."""
-        interest = np.expm1(np.log1p(self.rules.interest) / self.periods_per_year)
-        return np.asarray(metrics.simple_returns(self.record.log_growth) - interest)
+        """`returns` less the risk-free rate."""
+        return metrics.simple_returns(self.record.log_growth) - self._risk_free
+
+    @property
+    def _risk_free(self) -> float:
+        annual = self.rules.interest if self.rules.risk_free is None else self.rules.risk_free
+        return math.expm1(math.log1p(annual) / self.periods_per_year)
 
     @cached_property
     def drawdowns(self) -> pd.Series:
@@ -132,52 +144,118 @@ class Result(Plottable):
         return pd.Series(self.record.turnover, self.periods, name="turnover")
 
     @cached_property
-    def moves(self) -> Floats:
-        """The market's `moves` as they were traded: from the end of the warm-up, and with any cash."""
-        return with_cash(self.market, self.rules).moves[self.warmup :]
+    def costs(self) -> pd.DataFrame:
+        """What fees, impact and borrowing took in each period, as shares of wealth."""
+        return pd.DataFrame(self.record.charge_table, self.periods, list(Charges._fields))
 
     @cached_property
     def relatives(self) -> Floats:
-        """The relatives that `weights` earned: 1 where there was no price."""
-        return _filled(self.moves[1:])
+        """The relatives of the periods traded: 1 where there was no price."""
+        return _filled(self.settled.moves)
+
+    @cached_property
+    def settled(self) -> Trades:
+        traded, rows = with_cash(self.market, self.rules), slice(self.warmup + 1, None)
+        days = since_open(traded, self.rules, self.warmup)[rows] if self.rules.fill == "open" else None
+        return Trades(self.record, self.rules, traded.moves[rows], days)
 
     @cached_property
     def holdings(self) -> pd.DataFrame:
         """What was held at the start of each period, before trading."""
-        return self._by_asset(positions.holdings(self.record, self.relatives))
+        return self._by_asset(self.settled.holdings)
 
     @cached_property
     def trades(self) -> pd.DataFrame:
         """The value bought (positive) or sold at the start of each period, as a share of wealth."""
-        return self._by_asset(positions.trades(self.record, self.holdings.to_numpy()))
+        changes = self.record.weights * self.record.kept[:, None] - self.settled.holdings
+        return self._by_asset(np.where(np.abs(changes) > DUST, changes, 0.0))
 
     @cached_property
     def delistings(self) -> pd.DataFrame:
         """The assets that left the market, the share of wealth sold in each, and whether it traded again."""
-        return positions.delistings(self.record, self.market.moves[self.warmup + 1 :], self.periods)
+        rows = []
+        for each in self.record.delistings:
+            later = self.settled.moves[each.period + 1 :, self.record.assets.index(each.asset)]
+            reason = "price of zero" if each.worthless else "no price"
+            rows.append((self.periods[each.period], each.asset, reason, each.weight, bool((later > 0).any())))
+        return pd.DataFrame(rows, columns=["period", "asset", "reason", "weight_sold", "traded_again"])
 
     @cached_property
     def beliefs(self) -> dict[str, pd.DataFrame]:
         """What the strategy believed when it chose each period's weights, from a second run that keeps it."""
-        return replay_beliefs(self)
+        strategy, assets = self.trader.strategy, list(self.record.assets)
+        if not strategy.beliefs(self.trader.state):
+            return {}
+        column_of = {asset: column for column, asset in enumerate(assets)}
+        rows: dict[str, list[Any]] = defaultdict(list)
 
-    def benchmark(self, spec: str) -> "Result":
-        """The run of `spec` under the same rules, made once for all the results that share `benchmarks`."""
-        if spec not in self.benchmarks:
-            wanted = as_strategy(spec)
-            run = self if self.strategy == wanted else self.rerun(wanted)
-            self.benchmarks[spec] = replace(run, benchmarks={})  # no cycle, so its memory is freed at once
-        return self.benchmarks[spec]
+        def keep(trader: Trader) -> None:
+            columns = [column_of[asset] for asset in trader.assets]
+            for name, belief in strategy.beliefs(trader.state).items():
+                if isinstance(belief, Mapping):
+                    rows[name].append(dict(belief))
+                else:
+                    rows[name].append(np.full(len(assets), np.nan))
+                    rows[name][-1][columns] = belief
+
+        Trader.open(strategy, self.rules, self.market, self.warmup).advance(self.market, keep)
+        return {
+            name: pd.DataFrame(
+                table[self.warmup :], self.periods, None if isinstance(table[0], dict) else assets
+            )
+            for name, table in rows.items()
+        }
 
     @property
     def buy_and_hold(self) -> "Result":
-        """`bah` under the same rules: the benchmark for alpha, beta and the break-even fee."""
-        return self.benchmark("bah")
+        """`bah`, under the same costs and no other rule."""
+        return self._yardstick("bah", BAH(), self.setup.costs_only)
+
+    @property
+    def benchmark(self) -> "Result":
+        """What the figures and the verdict measure against. An asset or a series is followed free of costs."""
+        chosen = self.setup.benchmark
+        if isinstance(chosen, Market):
+            return self._yardstick("benchmark", BAH(), Setup(chosen, Rules(), self.warmup))
+        return (
+            self.buy_and_hold
+            if chosen == BAH()
+            else self._yardstick("benchmark", chosen, self.setup.costs_only)
+        )
+
+    def _yardstick(self, name: str, strategy: Strategy, setup: Setup) -> "Result":
+        if name not in self.setup.yardsticks:
+            run = (
+                self
+                if (strategy, setup.rules, setup.market) == (self.strategy, self.rules, self.market)
+                else None
+            )
+            # With a setup of its own, so that no cycle keeps its memory.
+            own = replace(setup, benchmark=self.setup.benchmark)
+            self.setup.yardsticks[name] = replace(run or Result.run(strategy, setup), setup=own)
+        yardstick: Result = self.setup.yardsticks[name]
+        return yardstick
 
     @cached_property
     def figures(self) -> Mapping[str, float]:
         """The headline figures, as plain numbers."""
-        return metrics.summarise(self)
+        record, benchmark = self.record, self.benchmark
+        theirs = metrics.simple_returns(benchmark.record.log_growth) - self._risk_free
+        ours, other = (
+            replace(self.settled),
+            benchmark.settled,
+        )  # a copy, so that its large tables are not kept
+        if isinstance(self.setup.benchmark, Market):
+            other = replace(other, record=other.record._replace(turnover=np.zeros(len(theirs))))
+        invested = record.weights[:, : len(self.market.assets)].sum() / len(theirs)
+        figures = metrics.performance(record, self.excess_returns, theirs, self.periods_per_year) | {
+            "wealth": self.wealth,
+            "break_even_fee": break_even_fee(ours, other, self.log_wealth - benchmark.log_wealth),
+            "regret": self._yardstick("bcrp", BCRP(), self.setup).log_wealth - self.log_wealth,
+            "in_cash": round(1.0 - invested, 12) + 0.0,
+            "capacity": capacity(ours, other),
+        }
+        return {key: float(figures[key]) for key in metrics.METRICS}
 
     def summary(self) -> pd.Series:
         """The headline figures."""

@@ -20,6 +20,8 @@ def describe(result: "Result") -> dict[str, Any]:
         "assets": len(result.record.assets),
         **{str(key): value for key, value in result.summary().items()},
         "log_wealth": result.log_wealth,
+        "ruin": result.ruin,
+        "benchmark": result.setup.benchmark_label,
         "next_weights": result.next_weights.to_dict(),
         "delistings": result.delistings.to_dict("records"),
         "data_check": [finding.message for finding in result.market.findings],

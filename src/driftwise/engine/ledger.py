@@ -1,84 +1,105 @@
-"""The one accounting routine. Positions are shares of wealth, and what they leave of 1 is uninvested."""
+"""The accounting. Positions are shares of wealth, and what they leave of 1 is uninvested, or borrowed."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from driftwise.arrays import Floats, Ints
+from driftwise.arrays import Bools, Floats, Ints
+from driftwise.engine import costs as formulas
+from driftwise.engine.costs import Charges, Costs
 from driftwise.numerics.jit import kernel, vectorised
 from driftwise.numerics.simplex import total
+
+update_rates = kernel(formulas.update_rates)
+trade_charges = vectorised(formulas.trade_charges)
+holding_charges = vectorised(formulas.holding_charges)
+delisting_loss = kernel(formulas.delisting_loss)
+
+NO_CHARGES = Charges()
+ROUNDING = 1e-12
 
 
 class Ledger(NamedTuple):
     holdings: Floats
-    silence: Ints  # periods since each asset had a price
+    unpriced: Ints  # periods since each asset had a price
     log_wealth: Floats  # one entry
     clock: Ints  # one entry: the periods that have closed
 
 
 def empty_ledger(assets: int) -> Ledger:
-    return Ledger(
-        np.zeros(assets), np.zeros(assets, dtype=np.int64), np.zeros(1), np.zeros(1, dtype=np.int64)
-    )
+    return Ledger(np.zeros(assets), np.zeros(assets, np.int64), np.zeros(1), np.zeros(1, np.int64))
 
 
-@vectorised
-def wealth_after_fees(holdings: Floats, silence: Ints, target: Floats, free: float, fees: Floats) -> float:
-    """Solve s = free − Σ fee·|holding − s·target|. It is piecewise linear, so Newton's method ends exactly."""
-    share = free
-    for _ in range(len(target) + 2):
-        constant, slope = 0.0, 0.0
-        for i in range(len(target)):
-            fee = fees[i] if silence[i] == 0 else 0.0
-            signed_fee = fee if share * target[i] > holdings[i] else -fee
-            constant += signed_fee * holdings[i]
-            slope += signed_fee * target[i]
-        solution = (free + constant) / (1.0 + slope)
-        if solution >= share:
-            break
-        share = solution
-    return share
+@kernel
+def paid(charges: Charges) -> float:
+    result = 0.0
+    for charge in charges:
+        result += charge
+    return result
+
+
+@kernel
+def settle(costs: Costs, held: Floats, target: Floats, free: float) -> tuple[float, Charges]:
+    """The one routine that settles a trade: moving from `held` to k × `target`. Returns k and the charges.
+
+    The charges come out of the `free` part of wealth, so k solves free·k = free − charges(k). That is convex, so
+    Newton's method falls to it from 1. If the charges exceed all that is free, k is 0.
+    """
+    kept = 1.0
+    while True:
+        charges, slope = trade_charges(costs, held, target, kept)
+        shortfall = paid(charges) - free * (1.0 - kept)
+        lower = max(kept - shortfall / (free + slope), 0.0) if free + slope > 0.0 else 0.0
+        if not (shortfall > 0.0 and lower < kept - 2e-16):
+            return kept, charges
+        kept = lower
 
 
 @kernel
 def trade(
-    holdings: Floats, silence: Ints, target: Floats, free: float, fees: Floats, cash: int
-) -> tuple[float, float]:
-    """Split the `free` part of wealth as `target` says. Returns the shares of wealth traded and paid in fees."""
-    share = wealth_after_fees(holdings, silence, target, free, fees)
-    paid = free - share
-    scale = 1.0 / (1.0 - paid)
-    traded = 0.0
+    costs: Costs, holdings: Floats, tradable: Bools, held: Floats, target: Floats, free: float
+) -> tuple[float, Charges]:
+    """Move the tradable positions, `held`, to `target`. Returns the share of wealth traded, and the charges."""
+    kept, charges = settle(costs, held, target, free)
+    scale = 1.0 / (1.0 - paid(charges)) if paid(charges) < 1.0 else 0.0
     for i in range(len(target)):
-        position = share * target[i] if silence[i] == 0 else holdings[i]
-        traded += abs(position - holdings[i]) if i != cash else 0.0
-        holdings[i] = position * scale
-    return traded, paid
+        position = kept * target[i]
+        held[i] = abs(position - held[i])
+        holdings[i] = (position if tradable[i] else holdings[i]) * scale
+    if costs.cash >= 0:
+        held[costs.cash] = 0.0
+    return total(held), charges
 
 
 @kernel
-def revalue(holdings: Floats, silence: Ints, moves: Floats) -> tuple[float, bool]:
-    """Apply a period's price moves. Returns the growth of wealth, and whether any price was missing or zero."""
-    invested, troubled = total(holdings), 0
+def revalue(holdings: Floats, moves: Floats, charge: float) -> float:
+    """Apply price moves, of which NaN is none, and take `charge` from cash. Returns the growth of wealth."""
+    uninvested = 1.0 - total(holdings)
     for i in range(len(moves)):
-        quoted = moves[i] >= 0.0
-        troubled += not moves[i] > 0.0
-        silence[i] = 0 if moves[i] > 0.0 else silence[i] + 1
-        holdings[i] *= moves[i] if quoted else 1.0
-    worth = total(holdings)
+        holdings[i] *= moves[i] if moves[i] >= 0.0 else 1.0
     # Rounding must not pass for uninvested wealth: it would survive a total loss.
-    growth = worth if invested > 1.0 - 1e-12 else worth + (1.0 - invested)
+    growth = max(total(holdings) + (uninvested if abs(uninvested) > ROUNDING else 0.0) - charge, 0.0)
     scale = 1.0 / growth if growth > 0.0 else 0.0
     for i in range(len(moves)):
         holdings[i] *= scale
-    return growth, troubled > 0
+    return growth
+
+
+@kernel
+def count_unpriced(unpriced: Ints, moves: Floats) -> int:
+    """Returns how many assets have no price now, or one of zero."""
+    count = 0
+    for i in range(len(moves)):
+        count += not moves[i] > 0.0
+        unpriced[i] = 0 if moves[i] > 0.0 else unpriced[i] + 1
+    return count
 
 
 @kernel
 def delist(
-    holdings: Floats, silence: Ints, moves: Floats, fees: Floats, after: int, haircut: float, sold: Floats
+    costs: Costs, holdings: Floats, unpriced: Ints, moves: Floats, after: int, sold: Floats
 ) -> tuple[float, bool]:
-    """Sell the assets that have been silent for too long, and drop those whose price is zero.
+    """Close the positions that have had no price for too long, and drop those whose price is zero.
 
     Each one's share of wealth goes to `sold`, which is NaN for the others.
     Returns the share of wealth that survives, and whether any asset has left.
@@ -86,15 +107,14 @@ def delist(
     lost, any_left = 0.0, False
     for i in range(len(moves)):
         if moves[i] == 0.0:
-            silence[i] = max(silence[i], after)
+            unpriced[i] = max(unpriced[i], after)
         sold[i] = np.nan
-        if silence[i] == after:
+        if unpriced[i] == after:
             any_left = True
             sold[i] = holdings[i]
-            lost += holdings[i] * (1.0 - (1.0 - haircut) * (1.0 - fees[i]))
+            lost += delisting_loss(costs, i, holdings[i])
             holdings[i] = 0.0
-    if lost > 1.0 - 1e-12:
-        lost = 1.0
+    survives = 1.0 - lost if lost < 1.0 - ROUNDING else 0.0
     for i in range(len(moves)):
-        holdings[i] = holdings[i] / (1.0 - lost) if lost < 1.0 else 0.0
-    return 1.0 - lost, any_left
+        holdings[i] = holdings[i] / survives if survives > 0.0 else 0.0
+    return survives, any_left

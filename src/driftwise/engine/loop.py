@@ -1,143 +1,163 @@
-"""The one loop: trade, record the weights, and only then reveal the period."""
+"""The one loop: trade, record the weights, and only then show the period to the strategy."""
 
-import copy
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cache, partial
 from typing import Any, NamedTuple
 
 from driftwise.arrays import Bools, Floats, Ints
-from driftwise.engine.ledger import Ledger, delist, revalue, trade
-from driftwise.engine.orders import Queue, apply_order, copy_portfolio, expect_holdings, make_feasible
-from driftwise.engine.states import conform_weights
-from driftwise.engine.strategy import Period, Strategy
-from driftwise.errors import StrategyError
-from driftwise.numerics.jit import is_compiled, kernel, specialised
-from driftwise.numerics.simplex import total
+from driftwise.engine.ledger import paid, update_rates
+from driftwise.engine.liquidity import Liquidity, measure, observe
+from driftwise.engine.portfolio import Bar, Portfolio, Terms, close_period, open_period
+from driftwise.engine.strategy import Period
+from driftwise.engine.tape import Tape
+from driftwise.numerics.jit import Shortcuts, is_compiled, pasted, specialised
 
 DONE, ASSETS_CHANGED, BAD_WEIGHTS = range(3)
-LOG_GROWTH, TURNOVER, FEES = range(3)
 LARGEST_MOVE = 1e8  # as strategies see it, so that a total loss gives them no logarithm of zero
 
 
-class Terms(NamedTuple):
-    """The rules, as arrays over the listed assets."""
+class Outcome(NamedTuple):
+    """Of one period."""
 
-    fees: Floats
-    limits: Floats
-    band: float
-    cash: int  # its position, or -1
-    delist_after: int
-    haircut: float
-    from_holdings: bool
+    log_growth: Any
+    turnover: Any  # as a share of the wealth before trading
+    overnight: Any  # the growth of wealth before the trade
+    kept: Any  # the share of wealth that the trade left
 
 
-class Block(NamedTuple):
-    """Rows to run through, and room for what happens in them. Strategies never see it."""
+class Log(NamedTuple):
+    """Room for what happens. Rows are periods."""
 
-    moves: Floats  # closes by columns
-    due: Bools  # whether weights are chosen at each close
-    listed: Ints  # the column of each listed asset
-    unlisted: Ints  # the other columns
-    weights: Floats  # periods by columns
-    accounts: Floats  # periods by LOG_GROWTH, TURNOVER and FEES
-    sold: Floats  # by listed asset, at the latest delisting
-    scratch: Floats  # three rows by listed asset
+    weights: Floats
+    illiquidity: Floats  # that each trade was priced by; empty without impact
+    outcomes: Floats  # a row for each field, so that each series lies together
+    charges: Floats
+
+
+class Listing(NamedTuple):
+    """Where the listed assets are on the tape, and room for their part of one row."""
+
+    columns: Ints
+    unlisted: Ints
+    moves: Floats
+    since_open: Floats
+    money_traded: Floats
+    illiquidity: Floats  # at the close before
+    latest_illiquidity: Floats
+    relatives: Floats
     tradable: Bools
+    fields: Floats
 
 
-@kernel
-def rebalance(ledger: Ledger, queue: Queue, terms: Terms, due: bool, target: Floats) -> tuple[float, float]:
-    """Queue the weights in `target`, and fill the order whose turn it is. Returns the turnover and the fees."""
-    holdings, clock, rows = ledger.holdings, ledger.clock[0], len(queue.placed)
-    if rows > 1:
-        newest, oldest = clock % rows, (clock + 1) % rows
-        expect_holdings(queue, clock, holdings, terms.from_holdings, queue.bases[newest])
-        queue.placed[newest] = due and total(target) > 0.0
-        copy_portfolio(target, queue.targets[newest])
-        due = queue.placed[oldest]
-        apply_order(queue.targets[oldest], queue.bases[oldest], holdings, terms.from_holdings, target)
-    free = make_feasible(target, holdings, ledger.silence, terms.limits, terms.band) if due else 0.0
-    if free == 0.0:
-        return 0.0, 0.0
-    return trade(holdings, ledger.silence, target, free, terms.fees, terms.cash)
+class Run(NamedTuple):
+    portfolio: Portfolio
+    liquidity: Liquidity
+    terms: Terms
+    tape: Tape
+    listing: Listing
+    log: Log
+    born: int  # the close at which the strategy's state began
 
 
-@kernel
-def pass_period(
-    ledger: Ledger, queue: Queue, terms: Terms, block: Block, row: int, moves: Floats, period: Period
-) -> bool:
-    """Trade to the weights in `moves`, then reveal the row and fill `period` in. True if the assets change."""
-    holdings, silence, listed = ledger.holdings, ledger.silence, block.listed
-    turnover, paid = rebalance(ledger, queue, terms, block.due[row], moves)
-    for i in range(len(listed)):
-        block.weights[row, listed[i]] = holdings[i]
-        moves[i] = block.moves[row + 1, listed[i]]
+@pasted
+def pass_row(run: Run, row: int, weights: Floats) -> int:
+    """Take the portfolio through a period, and fill in what the strategy will be shown of it."""
+    portfolio, liquidity, terms, tape, listing, log, _ = run
+    ledger, columns, moves, impact = (
+        portfolio.ledger,
+        listing.columns,
+        listing.moves,
+        terms.costs.impact_scale > 0,
+    )
+    for i in range(len(columns)):
+        moves[i] = tape.moves[row + 1, columns[i]]
+    for i in range(len(columns) if terms.at_open else 0):
+        listing.since_open[i] = tape.since_open[row + 1, columns[i]]
+    for i in range(len(columns) if impact else 0):
+        listing.illiquidity[i] = listing.latest_illiquidity[i]
+        listing.money_traded[i] = tape.money_traded[row + 1, columns[i]]
+    bar = Bar(
+        moves,
+        listing.since_open,
+        listing.illiquidity,
+        listing.latest_illiquidity,
+        tape.due[row],
+        tape.years[row],
+    )
 
-    growth, troubled = revalue(holdings, silence, moves)
-    changed = False
-    if troubled:
-        survives, changed = delist(
-            holdings, silence, moves, terms.fees, terms.delist_after, terms.haircut, block.sold
-        )
-        growth *= survives
-    for column in block.unlisted:
-        changed |= block.moves[row + 1, column] > 0.0
+    fill = open_period(portfolio, terms, bar, weights)
+    if not fill.valid:
+        return BAD_WEIGHTS
+    for i in range(len(columns)):
+        log.weights[row, columns[i]] = ledger.holdings[i]
+    log_growth, charges, changed = close_period(portfolio, terms, bar, fill)
+    outcome = Outcome(log_growth, fill.turnover, fill.overnight, max(1.0 - paid(fill.charges), 0.0))
+    for figure in range(len(outcome)):
+        log.outcomes[figure, row] = outcome[figure]
+    for kind in range(len(charges)):
+        log.charges[row, kind] = fill.charges[kind] + charges[kind]
 
-    log_growth = math.log(growth * (1.0 - paid))
-    ledger.log_wealth[0] += log_growth
-    ledger.clock[0] += 1
-    block.accounts[row, LOG_GROWTH] = log_growth
-    block.accounts[row, TURNOVER] = turnover
-    block.accounts[row, FEES] = paid
-
-    for i in range(len(listed)):
-        period.relatives[i] = min(max(moves[i], 1.0 / LARGEST_MOVE), LARGEST_MOVE) if moves[i] >= 0.0 else 1.0
-        period.tradable[i] = silence[i] == 0
-    expect_holdings(queue, ledger.clock[0], holdings, terms.from_holdings, period.holdings)
-    return changed
+    if impact:
+        filled = ledger.clock[0] % len(portfolio.queue.placed)
+        for i in range(len(columns)):
+            log.illiquidity[row, columns[i]] = portfolio.queue.illiquidity[filled, i]
+        observe(liquidity, moves, listing.money_traded)
+        measure(liquidity, terms.costs.cash, listing.latest_illiquidity)
+        update_rates(terms.costs, listing.latest_illiquidity, ledger.log_wealth[0])
+    for i in range(len(columns)):
+        seen = min(max(moves[i], 1.0 / LARGEST_MOVE), LARGEST_MOVE)
+        listing.relatives[i] = 1.0 if math.isnan(moves[i]) else seen
+        listing.tradable[i] = moves[i] > 0.0
+    for field in range(len(listing.fields)):
+        for i in range(len(columns)):
+            listing.fields[field, i] = tape.fields[row + 1, field, columns[i]]
+    for column in listing.unlisted:
+        changed |= tape.moves[row + 1, column] > 0.0
+    return ASSETS_CHANGED if changed else DONE
 
 
 def _step(state: Any, period: Period) -> None:
     """Stands for the strategy's step: each strategy runs its own copy of `_run_rows`."""
 
 
-def _run_rows(
-    state: Any, ledger: Ledger, queue: Queue, terms: Terms, block: Block, start: int, stop: int
-) -> tuple[int, int]:
+def _run_rows(state: Any, run: Run, start: int, stop: int) -> tuple[int, int]:
     """Run periods `start` to `stop`, or until the assets change. Returns the next period, and why it stopped."""
-    scratch, relatives, holdings = block.scratch[0], block.scratch[1], block.scratch[2]
-    lag = len(queue.placed) - 1
+    portfolio, listing, (costs, limits, _, _, _) = run.portfolio, run.listing, run.terms
     for row in range(start, stop):
-        if not copy_portfolio(state.weights, scratch):
-            return row, BAD_WEIGHTS
+        status = pass_row(run, row, state.weights)
+        if status == BAD_WEIGHTS:
+            return row, status
+        number = int(portfolio.ledger.clock[0])
         period = Period(
-            int(ledger.clock[0]) + 1, relatives, holdings, block.tradable, terms.fees, terms.limits, lag
+            number,
+            listing.relatives,
+            portfolio.expected,
+            listing.tradable,
+            costs.fees,
+            limits.most,
+            len(portfolio.queue.placed) - 1,
+            run.tape.stamps[row + 1],
+            listing.fields,
+            number - run.born,
+            costs,
+            limits,
+            None,
         )
-        changed = pass_period(ledger, queue, terms, block, row, scratch, period)
         _step(state, period)
-        if changed:
-            return row + 1, ASSETS_CHANGED
+        if status == ASSETS_CHANGED:
+            return row + 1, status
     return stop, DONE
 
 
-Loop = Callable[[Any, Ledger, Queue, Terms, Block, int, int], tuple[int, int]]
+Loop = Callable[[Any, Run, int, int], tuple[int, int]]
 
 
-def loop_for(strategy: Strategy, assets: Sequence[str]) -> Loop:
-    if is_compiled(strategy.step):
-        return _compiled_loop(strategy.step)
-    return specialised(_run_rows, "_step", partial(step_from_python, strategy, assets))
-
-
-def step_from_python(strategy: Strategy, assets: Sequence[str], state: Any, period: Period) -> None:
-    """Run any strategy's step. One in plain Python gets copies, since it may keep what it is shown."""
-    if is_compiled(strategy.step):
-        strategy.step(state, period)
-    elif strategy.step(state, Period._make(map(copy.copy, period))) is None:  # type: ignore[func-returns-value]
-        conform_weights(strategy.name, assets, state)
-    else:
-        raise StrategyError(f"{strategy.name}: step must set state.weights, and return nothing.")
+def loop_around(step: Callable[[Any, Period], None]) -> Loop:
+    shortcuts = Shortcuts()
+    if is_compiled(step):
+        return partial(shortcuts.call, _compiled_loop(step), None)
+    return specialised(_run_rows, "_step", step, pass_row=partial(shortcuts.call, pass_row, None))
 
 
 @cache

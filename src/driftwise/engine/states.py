@@ -19,6 +19,11 @@ def conform_weights(name: str, assets: Sequence[str], state: Any) -> None:
     """Compiled code checks no bounds and takes one type, so weights from Python code are checked here."""
     if not hasattr(state, "weights"):
         raise StrategyError(f"{name}: init and resize must return a State(weights=...).")
+    weights = state.weights
+    if type(weights) is np.ndarray and weights.shape == (len(assets),):
+        if not isinstance(state, tuple):
+            state.weights = weights.astype(np.float64)
+        return
     if isinstance(state.weights, pd.Series):
         state.weights = _in_order(name, assets, state.weights)
     if np.shape(state.weights) != (len(assets),):

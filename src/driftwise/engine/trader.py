@@ -3,7 +3,6 @@
 import copy
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from time import perf_counter
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -11,52 +10,55 @@ import numpy as np
 from driftwise import progress
 from driftwise.arrays import Floats
 from driftwise.engine import loop
-from driftwise.engine.calendar import due_closes, with_cash
-from driftwise.engine.effort import check_effort
-from driftwise.engine.ledger import Ledger, empty_ledger
-from driftwise.engine.orders import Queue, copy_portfolio, empty_queue
-from driftwise.engine.rules import CASH, Rules
+from driftwise.engine.costs import Charges
+from driftwise.engine.ledger import update_rates
+from driftwise.engine.limits import check_limits
+from driftwise.engine.liquidity import NO_LIQUIDITY, Liquidity, empty_liquidity, measure, observe
+from driftwise.engine.orders import GRACE
+from driftwise.engine.pace import Pace, check_memory
+from driftwise.engine.portfolio import Bar, Portfolio, empty_portfolio, open_period, terms_of
+from driftwise.engine.rules import Rules
 from driftwise.engine.states import carry_over, conform_weights
-from driftwise.engine.strategy import Strategy
-from driftwise.errors import DataError, InputError, StrategyError
+from driftwise.engine.strategy import Feed, Period, Strategy, begun, nested, show
+from driftwise.engine.tape import Tape, check_volumes, tape_of, with_cash
+from driftwise.errors import DataError, InputError, StrategyError, unknown_choice
+from driftwise.markets.calendar import date_text
 from driftwise.markets.market import Market
-
-FIRST_CELLS = 1000  # in the first call, before its speed is known
-SECONDS_A_CALL = 0.1  # compiled code cannot hear Ctrl-C or move a progress bar
-BRIEF_CALL = 0.001  # seconds; in a shorter one, the call itself is a cost worth saving
+from driftwise.numerics.jit import Shortcuts, is_compiled
 
 
 class Delisting(NamedTuple):
     period: int  # its position among the record's periods
     asset: str
     weight: float  # the share of wealth sold, before the haircut
-    worthless: bool  # a price of zero, rather than a long silence
+    worthless: bool  # a price of zero, rather than a long absence
 
 
 class Record(NamedTuple):
-    """What happened in each period of a run. Turnover and fees are shares of the wealth before trading."""
+    """What happened in each period of a run. See `loop.Log` and `loop.Outcome`."""
 
     assets: tuple[str, ...]
+    delistings: list[Delisting]
     weights: Floats
+    illiquidity: Floats
+    charge_table: Floats
     log_growth: Floats
     turnover: Floats
-    fees: Floats
-    delistings: list[Delisting]
+    overnight: Floats
+    kept: Floats
+
+    @property
+    def charges(self) -> Any:
+        """`Charges` of which each is an array by period."""
+        return Charges(*self.charge_table.T)
 
     def after(self, periods: int) -> "Record":
         """The record without its first `periods` periods."""
-        later = [
-            each._replace(period=each.period - periods) for each in self.delistings if each.period >= periods
-        ]
-        rows = slice(periods, None)
-        return Record(
-            self.assets,
-            self.weights[rows],
-            self.log_growth[rows],
-            self.turnover[rows],
-            self.fees[rows],
-            later,
-        )
+        if not periods:
+            return self
+        assets, delistings, *tables = self
+        later = [each._replace(period=each.period - periods) for each in delistings if each.period >= periods]
+        return Record(assets, later, *(table[periods:] for table in tables))  # type: ignore[index, arg-type]
 
 
 @dataclass
@@ -67,117 +69,203 @@ class Trader:
     rules: Rules
     assets: tuple[str, ...]
     state: Any
-    ledger: Ledger
-    queue: Queue
-    warmup: int  # periods that the strategy learns from before anything is bought
+    portfolio: Portfolio
+    liquidity: Liquidity
+    born: int  # the close at which the state began
+    first_trade: int  # the close at which the warm-up ends
     due: bool  # whether weights are chosen at the latest close
 
     @classmethod
     def open(cls, strategy: Strategy, rules: Rules, market: Market, warmup: int = 0) -> Self:
-        """A trader at the market's first close, with nothing bought."""
+        """A trader at the market's first close, with nothing bought. Refuses what cannot be run."""
         if strategy.hindsight:
             raise InputError(f"{strategy.name} is chosen with hindsight, so it cannot be traded.")
-        market = with_cash(market, rules)
-        size = len(market.assets), len(market.moves) - 1
-        rules.check_assets(market.assets)
-        strategy.check_market(market.assets, size[1])
-        check_effort(strategy.effort(*size), strategy.name, *size)
-        assets = tuple(market.assets[column] for column in np.flatnonzero(market.moves[0] > 0))
-        if not assets:
-            raise DataError(f"No asset has a price at the first close, {market.closes[0]}.")
-        return cls.fresh(strategy, rules, assets, warmup)
+        if not rules.short and any(each.sells_short for each in nested(strategy)):
+            raise InputError(
+                f"{strategy.spec} has negative weights, which need --short (short=True in Python)."
+            )
+        if rules.impact:
+            check_volumes(market)
+        assets, periods = (
+            with_cash(market.rows(0, 2), rules).assets if rules.cash else market.assets,
+            len(market.years),
+        )
+        if unknown := sorted(rules.named_fees.keys() - set(assets) if rules.named_fees else ()):
+            raise unknown_choice("asset in the fees", unknown[0], assets)
+        check_limits(rules, assets)
+        strategy.check_market(assets, periods)
+        check_memory(strategy.effort(len(assets), periods), strategy.name, len(assets), periods)
+        return cls.fresh(strategy, rules, market, warmup)
 
     @classmethod
-    def fresh(cls, strategy: Strategy, rules: Rules, assets: tuple[str, ...], warmup: int = 0) -> Self:
-        """As `open`, for the assets listed at the first close of a market that needs no checks."""
+    def fresh(cls, strategy: Strategy, rules: Rules, market: Market, warmup: int = 0, born: int = 0) -> Self:
+        """As `open`, without its checks. `born` is the number of the market's first close on the true clock."""
+        whole, market = market, with_cash(market.rows(0, 2), rules) if rules.cash else market
+        columns = np.flatnonzero(market.moves[0] > 0)
+        assets = tuple(market.assets[column] for column in columns.tolist())
+        if not assets:
+            raise DataError(f"No asset has a price at the first close, {date_text(market.closes[0])}.")
         state = strategy.init(assets)
         conform_weights(strategy.name, assets, state)
-        ledger, queue = empty_ledger(len(assets)), empty_queue(rules.lag, len(assets))
-        return cls(strategy, rules, assets, state, ledger, queue, warmup, due=warmup == 0)
+        portfolio = empty_portfolio(len(assets), rules.lag, strategy.from_holdings, strategy.as_given)
+        portfolio.ledger.clock[0] = born
+        liquidity = empty_liquidity(len(assets)) if rules.impact else NO_LIQUIDITY
+        trader = cls(strategy, rules, assets, state, portfolio, liquidity, born, born + warmup, warmup == 0)
+        if rules.impact:
+            observe(liquidity, np.full(len(assets), np.nan), market.rows(0, 1).money_traded[0, columns])
+        if type(strategy).begin is not Strategy.begin:
+            trader.state = begun(strategy, assets, state, trader._first_close(market, columns, whole.closes))
+        return trader
+
+    @property
+    def clock(self) -> int:
+        return int(self.portfolio.ledger.clock[0])
+
+    @property
+    def log_wealth(self) -> float:
+        return float(self.portfolio.ledger.log_wealth[0])
 
     def advance(self, market: Market, watch: Callable[[Self], None] | None = None) -> Record:
         """Run the periods of `market`, whose first close is the latest seen and which has every listed asset.
 
         `watch` is called at each close but the last, once the weights for the coming period are chosen.
         """
-        market = with_cash(market, self.rules)
-        periods, clock = len(market.moves) - 1, int(self.ledger.clock[0])
-        due = due_closes(self.rules, market.closes, clock - self.warmup)
-        due[0] = self.due
-        weights, accounts = np.zeros((periods, len(market.assets))), np.empty((periods, 3))
+        market, strategy, clock = with_cash(market, self.rules), self.strategy, self.clock
+        periods, width = len(market.years), len(market.assets)
+        fields = strategy.reads(tuple(market.field_values))
+        tape = tape_of(market, self.rules, fields, clock - self.first_trade)
+        tape.due[0] = self.due
+        log = loop.Log(
+            np.zeros((periods, width)),
+            np.zeros((periods if self.rules.impact else 0, width)),
+            np.empty((len(loop.Outcome._fields), periods)),
+            np.empty((periods, len(Charges._fields))),
+        )
         column_of = {asset: column for column, asset in enumerate(market.assets)}
         delistings: list[Delisting] = []
 
-        row, status = 0, loop.ASSETS_CHANGED
-        rows_a_call = 1 if watch else min(16, 1 + FIRST_CELLS // len(column_of))
-        # Timing cannot foresee steps that turn dear after a cheap warm-up, but the strategy's estimate can.
-        seconds_a_row = self.strategy.effort(len(column_of), clock + periods).seconds / max(
-            clock + periods, 1
-        )
-        most_rows = 1 + int(SECONDS_A_CALL / max(seconds_a_row, 1e-9))
-        with progress.task(f"{self.strategy.name} on {market.name}", periods) as report:
+        row, status, name = 0, loop.ASSETS_CHANGED, f"{strategy.name} on {market.name}"
+        pace = Pace(strategy.effort(width, periods), name, width, periods)
+        with progress.task(name, periods) as report:
             while row < periods:
                 if status == loop.ASSETS_CHANGED:
-                    self.state = self.strategy.reserve(self.state, clock + periods)
-                    run_rows, terms = loop.loop_for(self.strategy, self.assets), self._terms()
-                    listed = np.array([column_of[asset] for asset in self.assets], dtype=np.int64)
-                    unlisted = np.flatnonzero(np.bincount(listed, minlength=len(column_of)) == 0)
-                    room = (
-                        np.full(len(listed), np.nan),
-                        np.empty((3, len(listed))),
-                        np.empty(len(listed), np.bool_),
-                    )
-                    block = loop.Block(market.moves, due, listed, unlisted, weights, accounts, *room)
+                    self.state = strategy.reserve(self.state, clock + periods - self.born)
+                    run = self._run(tape, log, np.array([column_of[asset] for asset in self.assets]))
+                    run_rows = loop.loop_around(self._step(run, market, fields, clock))
                 if watch:
                     watch(self)
-                start, began = row, perf_counter()
-                stop = min(row + rows_a_call, row + most_rows, periods)
-                row, status = run_rows(self.state, self.ledger, self.queue, terms, block, start, stop)
+                start = row
+                row, status = run_rows(self.state, run, row, min(row + (1 if watch else pace.rows), periods))
                 if status == loop.BAD_WEIGHTS:
-                    raise self._bad_weights(market.closes[row])
+                    raise self._bad_weights(date_text(market.closes[row]))
                 if status == loop.ASSETS_CHANGED:
-                    delistings += self._follow_listings(market, block, row)
-                if not watch:
-                    rows_a_call = _next_call(rows_a_call, row - start, perf_counter() - began)
+                    delistings += self._follow_listings(market, run, row)
+                pace.ran(row - start)
                 report(row - start)
-        self.due = bool(due[-1])
-        log_growth, turnover, fees = accounts.T
-        return Record(market.assets, weights, log_growth, turnover, fees, delistings)
+        self.due = bool(tape.due[-1])
+        return Record(market.assets, delistings, log.weights, log.illiquidity, log.charges, *log.outcomes)
 
     def next_weights(self) -> Floats:
-        """What to hold in the coming period, by listed asset: the outcome of the trade at the latest close."""
-        ledger, queue, target = (
-            copy.deepcopy(self.ledger),
-            copy.deepcopy(self.queue),
-            np.empty(len(self.assets)),
-        )
-        if not copy_portfolio(self.state.weights, target):
+        """What to hold in the coming period, by listed asset: the outcome of the next trade, at today's prices."""
+        portfolio, terms = copy.deepcopy(self.portfolio), terms_of(self.rules, self.assets)
+        still = np.where(portfolio.ledger.unpriced == 0, 1.0, np.nan)
+        bar = Bar(still, still, self.illiquidity(), still, self.due, 0.0)
+        if not open_period(portfolio, terms, bar, self.state.weights).valid:
             raise self._bad_weights("the last close")
-        loop.rebalance(ledger, queue, self._terms(), self.due, target)
-        return ledger.holdings
+        return portfolio.ledger.holdings
 
-    def _terms(self) -> loop.Terms:
-        rules = self.rules
-        cash = self.assets.index(CASH) if rules.cash else -1
-        limits = np.full(len(self.assets), rules.max_weight if rules.max_weight < 1 else np.inf)
-        if rules.cash:
-            limits[cash] = np.inf
-        fees = np.array(rules.fees_of(self.assets))
-        return loop.Terms(
-            fees, limits, rules.band, cash, rules.delist_after, rules.haircut, self.strategy.from_holdings
+    def illiquidity(self) -> Floats:
+        """At the latest close, as `update_rates` takes it."""
+        illiquidity = np.zeros(len(self.assets))
+        if self.rules.impact:
+            measure(self.liquidity, self.rules.costs_of(self.assets).cash, illiquidity)
+        return illiquidity
+
+    def _run(self, tape: Tape, log: loop.Log, columns: Any) -> loop.Run:
+        size = len(columns)
+        moves, since_open, money, illiquidity, relatives = np.zeros((5, size))
+        listing = loop.Listing(
+            columns,
+            np.flatnonzero(np.bincount(columns, minlength=tape.moves.shape[1]) == 0),
+            *(moves, since_open, money, illiquidity, self.illiquidity(), relatives),
+            np.zeros(size, np.bool_),
+            np.zeros((tape.fields.shape[1], size)),
+        )
+        terms = terms_of(self.rules, self.assets)
+        return loop.Run(self.portfolio, self.liquidity, terms, tape, listing, log, self.born)
+
+    def _step(
+        self, run: loop.Run, market: Market, fields: Sequence[str], clock: int
+    ) -> Callable[[Any, Period], None]:
+        """The strategy's step. One in plain Python is shown labels and names."""
+        strategy, assets, tape, listing = self.strategy, self.assets, run.tape, run.listing
+        if is_compiled(strategy.step):
+            return strategy.step
+        named, labels = dict(zip(fields, listing.fields, strict=True)), market.labels
+        arrays = listing.moves, listing.since_open, listing.illiquidity, listing.latest_illiquidity
+        shortcuts = Shortcuts()
+
+        def step(state: Any, period: Period) -> None:
+            row = period.number - clock
+            feed = Feed(
+                self.rules,
+                run.terms,
+                Bar(*arrays, tape.due[row - 1], tape.years[row - 1]),
+                period.time,
+                shortcuts,
+            )
+            show(strategy, assets, state, Period(*period[:7], labels[row], named, *period[9:12], feed))
+
+        return step
+
+    def _first_close(self, market: Market, columns: Any, closes: Any) -> Period:
+        terms, ones, illiquidity = (
+            terms_of(self.rules, self.assets),
+            np.ones(len(columns)),
+            self.illiquidity(),
+        )
+        update_rates(terms.costs, illiquidity, 0.0)
+        calendar = Market(np.empty((len(closes), 0)), closes, (), market.name, zone=market.zone)
+        return Period(
+            number=self.born,
+            relatives=ones,
+            holdings=np.zeros(len(columns)),
+            tradable=ones > 0,
+            fees=terms.costs.fees,
+            limits=terms.limits.most,
+            lag=self.rules.lag,
+            time=market.closes[0],
+            fields={name: values[0, columns] for name, values in market.field_values.items()},
+            age=0,
+            costs=terms.costs,
+            bounds=terms.limits,
+            feed=Feed(
+                self.rules,
+                terms,
+                Bar(ones, ones, illiquidity, illiquidity, False, 0.0),
+                int(market.stamps[0]),
+                Shortcuts(),
+                calendar,
+            ),
         )
 
-    def _follow_listings(self, market: Market, block: loop.Block, close: int) -> list[Delisting]:
+    def _follow_listings(self, market: Market, run: loop.Run, close: int) -> list[Delisting]:
         """Let assets join and leave at `close`, so that a strategy never knows of one that is yet to list."""
-        moves = market.moves[close]
+        moves, listing, sold = market.moves[close], run.listing, self.portfolio.sold
         delistings = [
-            Delisting(close - 1, self.assets[i], float(block.sold[i]), bool(moves[block.listed[i]] == 0))
-            for i in np.flatnonzero(~np.isnan(block.sold))
+            Delisting(close - 1, self.assets[i], float(sold[i]), bool(listing.moves[i] == 0))
+            for i in np.flatnonzero(~np.isnan(sold))
         ]
+        sold[:] = np.nan
         # By name, so that the order does not depend on the file's.
-        joining = sorted(market.assets[column] for column in block.unlisted[moves[block.unlisted] > 0])
-        self._resize([*self.assets, *joining])
-        staying = (self.ledger.silence < self.rules.delist_after).tolist()
+        joining = sorted(listing.unlisted[moves[listing.unlisted] > 0], key=market.assets.__getitem__)
+        self._resize([*self.assets, *(market.assets[column] for column in joining)])
+        if joining and 0 <= self.clock - self.first_trade < GRACE:  # it may only have had a holiday
+            run.tape.due[close] = True
+        if joining and self.rules.impact:
+            money = np.r_[np.full(len(listing.columns), np.nan), run.tape.money_traded[close, joining]]
+            observe(self.liquidity, np.full(len(money), np.nan), money)
+        staying = (self.portfolio.ledger.unpriced < self.rules.delist_after).tolist()
         self._resize([asset for asset, stays in zip(self.assets, staying, strict=True) if stays])
         return delistings
 
@@ -186,15 +274,19 @@ class Trader:
             return
         self.state = self.strategy.resize(self.state, self.assets, assets)
         conform_weights(self.strategy.name, assets, self.state)
-        self.ledger = carry_over(self.ledger, empty_ledger(len(assets)), self.assets, assets)
-        self.queue = carry_over(self.queue, empty_queue(self.rules.lag, len(assets)), self.assets, assets)
+        self.portfolio = resized(self.portfolio, self.assets, assets)
+        if self.rules.impact:
+            self.liquidity = carry_over(self.liquidity, empty_liquidity(len(assets)), self.assets, assets)
         self.assets = tuple(assets)
 
-    def _bad_weights(self, close: object) -> StrategyError:
-        return StrategyError(f"{self.strategy.spec} chose negative or non-finite weights at {close}.")
+    def _bad_weights(self, close: str) -> StrategyError:
+        kind = "non-finite" if self.rules.short else "negative or non-finite"
+        return StrategyError(f"{self.strategy.spec} chose {kind} weights at {close}.")
 
 
-def _next_call(asked: int, done: int, seconds: float) -> int:
-    """How many rows to run next. It grows slowly, as steps may get dearer with the cube of the history."""
-    most = 6 * asked if seconds < BRIEF_CALL else 3 * asked // 2 + 1
-    return max(1, int(min(done * SECONDS_A_CALL / seconds, most)))
+def resized(portfolio: Portfolio, old: Sequence[str], new: Sequence[str]) -> Portfolio:
+    queue = portfolio.queue
+    fresh = empty_portfolio(len(new), len(queue.placed) - 1, queue.from_holdings, queue.as_given)
+    fresh.queue.illiquidity[:] = np.inf  # no order chosen before an asset listed can trade it
+    carried: Portfolio = carry_over(portfolio, fresh, old, new)
+    return carried

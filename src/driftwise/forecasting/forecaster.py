@@ -107,9 +107,10 @@ class Forecaster(Plottable):
 
     Examples
     --------
-    >>> forecaster = Forecaster(prices, horizon=10)
-    >>> forecaster.update(151.2)
-    >>> forecaster.penalties
+    >>> import driftwise as dw
+    >>> prices = dw.load("djia").prices.iloc[:, 0]
+    >>> forecaster = Forecaster(prices.iloc[:-1], horizon=10)
+    >>> forecast = forecaster.update(prices.iloc[-1])
     """
 
     drawn_by = "driftwise.report.forecasting:forecast_figure"

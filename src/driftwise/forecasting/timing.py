@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 
 from driftwise.arrays import Ints
-from driftwise.backtesting.run import prepare
+from driftwise.backtesting.options import BacktestOptions
+from driftwise.backtesting.setup import Setup
 from driftwise.markets.market import Market
 from driftwise.reading.dates import Times
 from driftwise.reading.signals import DAY, on_market_clock, read_close_time
@@ -35,7 +36,8 @@ def with_later_bars(places: Ints, count: int) -> Ints:
 
 def bars_between(market: Market, start: object, end: object) -> range:
     """The positions of the bars from `start` to `end`, both included."""
-    shortened, _, earlier = prepare(market, start, end)
+    setup = Setup.of(market, BacktestOptions(start=start, end=end))
+    shortened, earlier = setup.market, setup.warmup
     return range(0 if start is None else earlier + 1, len(shortened.closes))
 
 

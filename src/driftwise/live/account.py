@@ -9,7 +9,8 @@ from typing import Any, Self
 
 import pandas as pd
 
-from driftwise.backtesting.run import prepare
+from driftwise.backtesting.options import BacktestOptions
+from driftwise.backtesting.setup import Setup
 from driftwise.engine.strategy import Strategy
 from driftwise.engine.trader import Trader
 from driftwise.live import updating
@@ -56,7 +57,8 @@ class LiveAccount:
         """Learn from `data`, and save the state in `folder`. The other arguments are those of `backtest`."""
         chosen = as_strategy(strategy)
         reading = _given({each.name: options.pop(each.name, None) for each in fields(ReadOptions)})
-        market, rules, warmup = prepare(_load(data, reading), **options)
+        setup = Setup.of(_load(data, reading), BacktestOptions(**options))
+        market, rules, warmup = setup.market, setup.rules, setup.warmup
         Trader.open(chosen, rules, market, warmup)  # so that bad input leaves no file behind
         with transaction(Path(folder).expanduser(), "create") as store:
             updating.start(store, chosen, market, rules, warmup, reading)

@@ -140,7 +140,7 @@ class Book:
         packed[head.last] = self._packed(trader, warn=True)
         outcome = (
             dict(zip(trader.assets, trader.next_weights().tolist(), strict=True)),
-            float(trader.ledger.log_wealth[0]),
+            trader.log_wealth,
         )
         if outcome == (head.weights, head.log_wealth) and all(
             self.store.get("snapshots", key) == body for key, body in packed.items()

@@ -2,18 +2,14 @@
 
 import hashlib
 import inspect
-from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
-from driftwise.engine.strategy import Strategy
-from driftwise.parameters import parameters_of
-
-_PACKAGE = Path(__file__).parents[1]
-_DECIDING = ("strategies", "engine", "bayesopt", "bilevel", "numerics")
+from driftwise.engine.strategy import Strategy, nested
+from driftwise.engine.trader import Trader
+from driftwise.sources import source_digest
 
 
 @cache
@@ -23,26 +19,18 @@ def release() -> str:
 
 def fingerprint(strategy: Strategy) -> str:
     """A digest of the release, of our code that a decision runs, and of the sources of a user's strategies."""
-    return hashlib.sha256("".join([release(), _our_code(), *_own_code(strategy)]).encode()).hexdigest()
+    bases = [base for each in nested(strategy) for base in type(each).__mro__]
+    ours = sorted({base.__module__ for base in bases if base.__module__.startswith("driftwise.")})
+    members = [vars(base).values() for base in bases if not base.__module__.startswith("driftwise.")]
+    members += [vars(each).values() for each in nested(strategy)]
+    own = [_source(inspect.unwrap(member)) for each in members for member in each]
+    return hashlib.sha256(
+        "".join([release(), source_digest(Trader.__module__, *ours), *own]).encode()
+    ).hexdigest()
 
 
-@cache
-def _our_code() -> str:
-    files = sorted(file for folder in _DECIDING for file in (_PACKAGE / folder).rglob("*.py"))
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
-
-
-def _own_code(value: Any) -> Iterator[str]:
-    """The file or notebook cell of each method of a user's strategy, at any depth of parameters."""
-    if isinstance(value, tuple | list):
-        for each in value:
-            yield from _own_code(each)
-    elif isinstance(value, Strategy):
-        kind: type = type(value)
-        yield from _own_code([getattr(value, name) for name in parameters_of(kind)])
-        for base in kind.__mro__:
-            if not base.__module__.startswith("driftwise."):
-                yield from _own_code([inspect.unwrap(member) for member in vars(base).values()])
-    elif inspect.isfunction(value):
-        with suppress(OSError):  # typed at a prompt, or generated
-            yield "".join(inspect.findsource(value)[0])
+def _source(value: Any) -> str:
+    """The file or notebook cell of a user's function."""
+    with suppress(OSError):  # typed at a prompt, or generated
+        return "".join(inspect.findsource(value)[0]) if inspect.isfunction(value) else ""
+    return ""

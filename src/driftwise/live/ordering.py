@@ -10,7 +10,7 @@ import pandas as pd
 from driftwise.arrays import Floats
 from driftwise.engine.orders import expect_holdings
 from driftwise.engine.rules import CASH
-from driftwise.engine.strategy import Period, Strategy
+from driftwise.engine.strategy import Period, Strategy, show
 from driftwise.engine.trader import Trader
 from driftwise.errors import InputError
 from driftwise.live.book import Book
@@ -62,12 +62,13 @@ def plan(
     traded = [each for each in head.assets if each not in halted and (each in held or weights.get(each))]
     free = wealth - sum(values.get(asset, 0.0) for asset in halted)
     _check_closes(book, [asset for asset in traded if asset not in given], given)
-    fees = np.array(rules.fees_of(traded))
+    costs = rules.costs_of(traded)
+    fees = costs.fees
     trades = size_orders(
         _over(traded, held),
         np.array([_price(quotes, asset) for asset in traded]),
         _over(traded, weights) * (wealth / free if free > 0 else 0.0),
-        fees,
+        costs,
         cash,
         FRACTIONS if fractional else 1,
         min_order,
@@ -130,7 +131,7 @@ def _decide(book: Book, portions: Mapping[str, float]) -> dict[str, float]:
     strategy = trader.strategy
     trader.strategy = cast(Strategy, _Informed(strategy, trader, portions))
     trader.advance(ending.market(book.head.assets, book.head.dated))
-    trader.ledger.holdings[:] = _over(trader.assets, portions)
+    trader.portfolio.ledger.holdings[:] = _over(trader.assets, portions)
     return dict(zip(trader.assets, trader.next_weights().tolist(), strict=True))
 
 
@@ -145,5 +146,5 @@ class _Informed:
 
     def step(self, state: Any, period: Period) -> None:
         actual = _over(self._trader.assets, self._portions)
-        expect_holdings(self._trader.queue, period.number, actual, self.from_holdings, period.holdings)
-        self._strategy.step(state, period)
+        expect_holdings(self._trader.portfolio.queue, period.number, actual, period.holdings)
+        show(self._strategy, self._trader.assets, state, period)

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from driftwise.arrays import Floats
-from driftwise.engine.ledger import wealth_after_fees
+from driftwise.engine.costs import Costs
+from driftwise.engine.ledger import settle
 
 FRACTIONS = 10**6  # of a share, in a fractional order
 ROUNDING = 1e-12  # relative. 3 shares at 0.1 must not cost more than 0.3
@@ -19,14 +20,14 @@ class Trade(NamedTuple):
 
 
 def size_orders(
-    shares: Floats, prices: Floats, weights: Floats, fees: Floats, cash: float, lots: int, min_order: float
+    shares: Floats, prices: Floats, weights: Floats, rates: Costs, cash: float, lots: int, min_order: float
 ) -> list[Trade]:
     """Sells, then buys, each largest first, in `lots` to a share. What `weights` leave of 1 stays in cash."""
     values = shares * prices
     wealth = cash + float(values.sum())
     if wealth == 0:
         return []
-    kept = wealth * wealth_after_fees(values / wealth, np.zeros(len(shares), np.int64), weights, 1.0, fees)
+    kept, fees = wealth * settle(rates, values / wealth, weights, 1.0)[0], rates.fees
     lot_prices = prices / lots
     wanted = (kept * weights - values) / lot_prices
     least = np.maximum(np.ceil(min_order / lot_prices * (1 - ROUNDING)), 1)

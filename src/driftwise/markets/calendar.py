@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from driftwise.arrays import Floats
+from driftwise.arrays import Floats, Ints
 
 TRADING_DAYS = 252.0  # in a year, where there are no dates
 YEAR = np.timedelta64(31_557_600, "s")  # 365.25 days
@@ -13,6 +13,13 @@ WEEK = np.timedelta64(7, "D")
 def date_text(label: object) -> str:
     """A label as messages show it: a date without its midnight."""
     return str(label).removesuffix(" 00:00:00")
+
+
+def stamps_of(labels: pd.Index) -> Ints:
+    """Labels as whole numbers: for dates, microseconds since 1970."""
+    if isinstance(labels, pd.DatetimeIndex):
+        return np.array(labels.as_unit("us").values.view(np.int64))
+    return np.array(labels, np.int64)
 
 
 def years_between(closes: pd.Index) -> Floats:

@@ -5,12 +5,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import tzinfo
 from functools import cached_property
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 
-from driftwise.arrays import Floats
+from driftwise.arrays import Floats, Ints
 from driftwise.errors import unknown_choice
 from driftwise.markets import calendar
 from driftwise.markets.findings import Finding, check
@@ -88,9 +88,8 @@ class Market:
         return wider
 
     def _mapped(self, change: Callable[[Floats], Floats], **labels: object) -> Self:
-        arrays = {
-            name: change(values) for name, values in vars(self).items() if isinstance(values, np.ndarray)
-        }
+        given = ((name, getattr(self, name)) for name in self.__dataclass_fields__)
+        arrays = {name: change(values) for name, values in given if isinstance(values, np.ndarray)}
         fields = {name: change(values) for name, values in self.field_values.items()}
         return replace(self, field_values=fields, **arrays, **labels)  # type: ignore[arg-type]
 
@@ -124,6 +123,19 @@ class Market:
             name: pd.DataFrame(values, self.closes, list(self.assets))
             for name, values in self.field_values.items()
         }
+
+    @cached_property
+    def labels(self) -> list[Any]:
+        return list(self.closes)
+
+    @cached_property
+    def stamps(self) -> Ints:
+        return calendar.stamps_of(self.closes)
+
+    @cached_property
+    def years(self) -> Floats:
+        """The length of each period."""
+        return calendar.years_between(self.closes)
 
     @cached_property
     def periods_per_year(self) -> float:

@@ -1,9 +1,6 @@
 """The one place that configures Numba."""
 
-import hashlib
 import logging
-import re
-import sys
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -17,10 +14,9 @@ from numba.core import config, event
 from numba.core.caching import FunctionCache
 from numba.core.runtime.nrt import rtsys
 
-F = TypeVar("F", bound=Callable[..., Any])
+from driftwise.sources import source_digest
 
-_SOURCE_ROOT = Path(__file__).parents[2]
-_IMPORT = re.compile(rb"^(?:from|import) (driftwise[\w.]*)(?: import ([\w, ]+))?", re.MULTILINE)
+F = TypeVar("F", bound=Callable[..., Any])
 
 
 def compiled(function: F) -> F:
@@ -49,18 +45,38 @@ def inlined(function: F) -> F:
     return _jit(function, fastmath={"reassoc", "contract"}, _nrt=False, forceinline=True)
 
 
+def pasted(function: F) -> F:
+    """As `kernel`, and pasted into its callers: for a part of a hot loop that takes many arrays."""
+    return _jit(function, _nrt=False, forceinline=True)
+
+
 def is_compiled(function: object) -> bool:
-    return isinstance(function, numba.core.dispatcher.Dispatcher)
+    return hasattr(function, "py_func")
 
 
-def specialised(template: F, name: str, callee: Callable[..., Any]) -> F:
+class Shortcuts(dict[Any, Any]):
+    """Calls compiled functions from Python again and again, working out their arguments' types only the first time.
+
+    That takes longer than a short step. Each `owner` must always bring arguments of the same types.
+    """
+
+    def call(self, function: Any, owner: object, *arguments: Any) -> Any:
+        if entry := self.get((function, id(owner))):
+            return entry(*arguments)
+        result = function(*arguments)
+        only, *others = function.signatures
+        self[function, id(owner)] = function if others else function.get_overload(only)
+        return result
+
+
+def specialised(template: F, name: str, callee: Callable[..., Any], **others: Any) -> F:
     """A copy of `template` in which the global `name` means `callee`. It is compiled if `callee` is,
     and must then create no arrays.
 
     Numba cannot cache a closure over a compiled function, nor a function that takes one as an argument.
     """
     source = cast(FunctionType, template)
-    copy = FunctionType(source.__code__, source.__globals__ | {name: callee})
+    copy = FunctionType(source.__code__, source.__globals__ | {name: callee} | others)
     if not is_compiled(callee):
         return cast(F, copy)
     copy.__qualname__ = f"{source.__name__}.{callee.__qualname__}"
@@ -98,14 +114,7 @@ def _cache_folder(modules: tuple[str, ...]) -> str:
     root = _cache_root()
     if root is None or not all(module.startswith("driftwise.") for module in modules):
         return ""  # what users' code depends on is unknown
-    reached = {Path(str(sys.modules[module].__file__)) for module in modules}
-    pending = list(reached)
-    while pending:
-        new = _read_source(pending.pop())[1] - reached
-        reached |= new
-        pending += new
-    digests = sorted(_read_source(path)[0] for path in reached)
-    return str(root / hashlib.sha256(b"".join(digests)).hexdigest()[:16])
+    return str(root / source_digest(*modules)[:16])
 
 
 @cache
@@ -120,18 +129,6 @@ def _cache_root() -> Path | None:
         )
         return None
     return root
-
-
-@cache
-def _read_source(path: Path) -> tuple[bytes, frozenset[Path]]:
-    """A file's digest, and the driftwise files that it imports at its top level."""
-    source = path.read_bytes()
-    imported = set()
-    for module, names in _IMPORT.findall(source):
-        stem = _SOURCE_ROOT / module.decode().replace(".", "/")
-        submodules = [stem / f"{name}.py" for name in re.findall(r"\w+", names.decode())]
-        imported |= {stem.with_suffix(".py"), stem / "__init__.py", *submodules}
-    return hashlib.sha256(source).digest(), frozenset(file for file in imported if file.is_file())
 
 
 class _CompileNotice(event.Listener):

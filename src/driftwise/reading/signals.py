@@ -10,6 +10,7 @@ import pandas as pd
 
 from driftwise.arrays import Floats, Ints
 from driftwise.errors import DataError, InputError
+from driftwise.markets.calendar import stamps_of
 from driftwise.markets.market import BAR_FIELDS, Market
 from driftwise.reading.names import identity
 from driftwise.reading.options import PlainOptions, ReadOptions
@@ -35,7 +36,12 @@ def read_dated(source: Any, reading: ReadOptions | None = None, column: str | No
 
 
 def first_closes(index: pd.Index, market: Market, close_time: str = "16:00") -> Ints:
-    """For each label, the position of the first close at which it is known, or one past the last close.
+    """For each label, the position of the first close at which it is known, or one past the last close."""
+    return np.searchsorted(market.stamps, stamps_of(known_from(index, market, close_time)))
+
+
+def known_from(index: pd.Index, market: Market, close_time: str = "16:00") -> pd.Index:
+    """For each label, the earliest label that a close could have and know it.
 
     A date is known at its own close, and a time after the close at the next. Intraday bars know a date once it
     is over. `close_time` is when a daily bar closes, and may name the bars' zone: "16:00 America/New_York".
@@ -45,13 +51,12 @@ def first_closes(index: pd.Index, market: Market, close_time: str = "16:00") -> 
         has, lacks = ("dates", "period numbers") if market.dated else ("period numbers", "dates")
         raise DataError(f"The prices have {has}, so they cannot be matched with rows that have {lacks}.")
     if not isinstance(index, pd.DatetimeIndex) or not isinstance(closes, pd.DatetimeIndex):
-        return np.asarray(closes.searchsorted(index), np.int64)
-    days, daily = closes.normalize(), closes.normalize().is_unique
+        return index
     if index.is_normalized:
-        return np.asarray(days.searchsorted(index.tz_localize(None), "left" if daily else "right"), np.int64)
+        return index.tz_localize(None) if closes.normalize().is_unique else index.tz_localize(None) + DAY
     clock, zone = read_close_time(close_time)
-    moments = closes + clock if closes.is_normalized else closes
-    return np.asarray(moments.searchsorted(on_market_clock(index, market, zone)), np.int64)
+    times = on_market_clock(index, market, zone)
+    return times - clock if closes.is_normalized else times
 
 
 def read_close_time(text: str) -> tuple[pd.Timedelta, ZoneInfo | None]:

@@ -7,8 +7,8 @@ from typing import Any
 import plotly.graph_objects as go
 
 from driftwise.analysis.evidence import evidence
-from driftwise.backtesting.comparison import Comparison
 from driftwise.backtesting.result import Result
+from driftwise.backtesting.run import Comparison
 from driftwise.errors import unknown_choice
 from driftwise.report import charts, paths
 from driftwise.report.beliefs import belief_figure, belief_kinds

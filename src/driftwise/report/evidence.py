@@ -57,7 +57,7 @@ def lead_figure(evidence: Evidence) -> go.Figure:
 
 
 def fee_figure(evidence: Evidence) -> go.Figure:
-    fee, break_even = evidence.buy_and_hold.rules.fee, evidence.table["break_even_fee"]
+    fee, break_even = evidence.benchmark.rules.fee, evidence.table["break_even_fee"]
     highest = max(1.25 * break_even[break_even < 0.008].max(), 0.005) if (break_even < 0.008).any() else 0.005
     table = evidence.by_fee(np.linspace(0, max(highest, min(2 * fee, (1 + fee) / 2)), 11), rerun=False)
     note = (
@@ -67,7 +67,7 @@ def fee_figure(evidence: Evidence) -> go.Figure:
     figure = _curves(evidence, table.set_axis(table.index * 1e4), "Fees", note, axis)
     if shown := _near_the_top(table):
         figure.update_yaxes(charts.log_axis(np.power(10.0, shown)), range=shown)
-    if not evidence.buy_and_hold.rules.named_fees:
+    if not evidence.benchmark.rules.named_fees:
         mark = {
             "text": "this run",
             "textposition": "end",
@@ -80,7 +80,7 @@ def fee_figure(evidence: Evidence) -> go.Figure:
 
 
 def lags(evidence: Evidence) -> pd.DataFrame:
-    lag = evidence.buy_and_hold.rules.lag
+    lag = evidence.benchmark.rules.lag
     return evidence.by_lag(sorted({*_LAGS, lag, min(lag + 1, _LONGEST_LAG)}))
 
 
@@ -118,7 +118,7 @@ def seed_figure(evidence: Evidence, table: pd.DataFrame) -> go.Figure:
     traces = [
         _dots(f"seeds 0 to {len(table) - 1}", runs.set_index("strategy")["wealth"], charts.BLUE, "circle"),
         _dots("this run", own, charts.INK, "circle-open", 15),
-        _dots("bah", pd.Series(evidence.buy_and_hold.wealth, own.index), charts.INK, "line-ns-open", 18),
+        _dots("bah", pd.Series(evidence.benchmark.wealth, own.index), charts.INK, "line-ns-open", 18),
     ]
     note = f"Final wealth under other seeds.{charts.off_scale(table)}"
     return _by_row(
@@ -153,7 +153,7 @@ FIGURES: dict[str, Callable[[Evidence], go.Figure]] = {
 
 
 def _styles(evidence: Evidence) -> dict[str, charts.Style]:
-    return charts.styles({**evidence.results, "bah": evidence.buy_and_hold})
+    return charts.styles({**evidence.results, "bah": evidence.benchmark})
 
 
 def _curves(

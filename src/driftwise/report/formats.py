@@ -4,6 +4,8 @@ import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from driftwise.engine.costs import Charges
+
 if TYPE_CHECKING:
     from driftwise.backtesting.result import Result
 
@@ -46,7 +48,9 @@ def sizes_and_rules(result: "Result") -> list[str]:
 
 def next_holdings(result: "Result", most: int) -> str:
     """The largest of the next weights, as "60.0% in AMD, 40.0% in asset 21"."""
-    held = result.next_weights[result.next_weights >= 0.0005].sort_values(ascending=False, kind="stable")
+    held = result.next_weights[result.next_weights.abs() >= 0.0005].sort_values(
+        ascending=False, kind="stable", key=abs
+    )
     largest = ", ".join(
         f"{weight:.1%} in {'asset ' * str(asset).isdecimal()}{asset}"
         for asset, weight in held.head(most).items()
@@ -69,6 +73,14 @@ METRIC_FORMATS: dict[str, tuple[str, Callable[[float], str]]] = {
     "beta": ("beta", ratio),
     "alpha_t": ("t of alpha", ratio),
     "alpha_p": ("p of alpha", lambda value: f"{value:.2g}"),
+    "tracking_error": ("tracking error", percent),
+    "information_ratio": ("information ratio", ratio),
+    "in_cash": ("mean share in cash", percent),
+    **{f"cost_{kind}": (f"{kind} a year", lambda share: f"{share:.2%}") for kind in Charges._fields},
+    "capacity": (
+        "capital that ends the lead",
+        lambda capital: {0: "no lead", math.inf: "none"}.get(capital, f"{capital:,.0f}"),
+    ),
 }
 HEADLINE = ("wealth", "annual_growth", "sharpe", "max_drawdown", "turnover", "break_even_fee")
 

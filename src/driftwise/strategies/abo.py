@@ -9,14 +9,12 @@ from driftwise.bayesopt.acquisition import best_mean, choose, propose
 from driftwise.bayesopt.fitting import Prior, refit, standardise
 from driftwise.bayesopt.gp import predict
 from driftwise.bayesopt.kernels import NOISE_FLOOR
-from driftwise.engine.effort import Effort
-from driftwise.engine.strategy import Period, Strategy
+from driftwise.engine.strategy import Effort, Period, Strategy
 from driftwise.numerics.draws import draw
 from driftwise.numerics.jit import compiled, kernel
 from driftwise.numerics.lbfgs import Curvature, no_curvature
 from driftwise.numerics.simplex import dot, total
 from driftwise.parameters import parameter
-from driftwise.strategies.parts.abo_effort import window_effort
 from driftwise.strategies.parts.abo_history import MIXTURE, NOTHING, append, observations, random_mixture
 
 RESPONSES = ("net", "log", "gross", "excess")
@@ -144,13 +142,13 @@ class ABO(Strategy):
     @compiled
     def step(state: AboState, period: Period) -> None:
         _observe(state, period)
-        assets, now = len(state.weights), period.number + state.nu
-        favoured = _random_asset(state.seed, period.number + 1, period.tradable)
-        if period.number < state.design or not period.tradable[favoured]:
-            _hold_at_random(state, period.number + 1, favoured)
+        assets, now = len(state.weights), period.age + state.nu
+        favoured = _random_asset(state.seed, period.age + 1, period.tradable)
+        if period.age < state.design or not period.tradable[favoured]:
+            _hold_at_random(state, period.age + 1, favoured)
             return
 
-        data, vertices = observations(state.held, state.responses, period.number, assets, state.seed)
+        data, vertices = observations(state.held, state.responses, period.age, assets, state.seed)
         unit = state.unit[0] = standardise(data.responses)
         fit = refit(data, state.hyper, state.prior, state.curvature, state.iterations, now)
         posterior = predict(data, fit, vertices, now)
@@ -187,8 +185,17 @@ class ABO(Strategy):
         return resized
 
     def effort(self, assets: int, periods: int) -> Effort:
-        window = self.window or 5 * (assets + 1)
-        return window_effort(window, assets, periods, self.first == "mixed", self.response == "gross")
+        window = min(self.window or 5 * (assets + 1), periods)
+        entries = (
+            window * 160.0
+        )  # so many periods are within reach of each other, at the prior's length scale
+        if (
+            self.response == "gross"
+        ):  # returns near 1 look constant, so the length scale grows to fill the blocks
+            entries += window**2 / assets
+        if self.first == "mixed":  # the assets share one block until the mixtures have left the window
+            entries += assets * (assets + window) / 7
+        return Effort(56 * entries, advice="Use a shorter window, or first=single.")
 
     def beliefs(self, state: AboState) -> Mapping[str, Floats | Mapping[str, float]]:
         """The posterior, the proposals, and the hyperparameters in the units of the returns."""

@@ -2,8 +2,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from driftwise.arrays import Floats
-from driftwise.engine.effort import Effort
-from driftwise.engine.strategy import Period, Strategy
+from driftwise.engine.strategy import Effort, Period, Strategy
 from driftwise.numerics.jit import kernel
 from driftwise.numerics.simplex import uniform
 from driftwise.strategies.parts.anticorrelation import (
@@ -32,8 +31,8 @@ class Anticor(Strategy):
     @staticmethod
     @kernel
     def step(state: AnticorState, period: Period) -> None:
-        advance_layer(state.layer, period.number, period.relatives)
+        advance_layer(state.layer, period.age, period.relatives)
         blend(state.layer.log_wealths, state.layer.expert_weights, 0, state.weights)
 
     def effort(self, assets: int, periods: int) -> Effort:
-        return layers_effort(self.window, [assets], periods)
+        return layers_effort(self.window, [assets])

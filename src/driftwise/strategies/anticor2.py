@@ -5,8 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from driftwise.arrays import Floats
-from driftwise.engine.effort import Effort
-from driftwise.engine.strategy import Period, Strategy
+from driftwise.engine.strategy import Effort, Period, Strategy
 from driftwise.numerics.jit import kernel
 from driftwise.numerics.simplex import dot, uniform
 from driftwise.strategies.parts.anticorrelation import (
@@ -42,12 +41,12 @@ class Anticor2(Strategy):
         lower, upper, growths, shares = state.lower, state.upper, state.scratch[0], state.scratch[1]
         for expert in range(len(growths)):
             growths[expert] = dot(lower.expert_weights[expert], period.relatives)
-        advance_layer(lower, period.number, period.relatives)
-        advance_layer(upper, period.number, growths)
+        advance_layer(lower, period.age, period.relatives)
+        advance_layer(upper, period.age, growths)
         blend(upper.log_wealths, upper.expert_weights, 0, shares)
         for expert in range(len(shares)):  # what the upper layer puts in an expert stands for its wealth
             shares[expert] = math.log(shares[expert])
         blend(shares, lower.expert_weights, 0, state.weights)
 
     def effort(self, assets: int, periods: int) -> Effort:
-        return layers_effort(self.window, [assets, self.window - 1], periods)
+        return layers_effort(self.window, [assets, self.window - 1])

@@ -5,6 +5,7 @@ from urllib.parse import quote, unquote
 import numpy as np
 
 from driftwise.arrays import Floats
+from driftwise.engine.rules import CASH
 from driftwise.engine.strategy import Period, Strategy
 from driftwise.errors import InputError, unknown_choice
 from driftwise.numerics.jit import kernel
@@ -13,7 +14,7 @@ from driftwise.parameters import Parameter, parameter
 
 Target = tuple[tuple[str, float], ...]
 
-_WEIGHT = Parameter(0.0, low=0, kind=float)
+_WEIGHT = Parameter(0.0, kind=float)
 
 
 def _read_target(target: Any) -> Target:
@@ -33,7 +34,7 @@ def _read_target(target: Any) -> Target:
         (asset, _WEIGHT.checked(weight, f"crp: the weight of {asset}")) for asset, weight in weights.items()
     )
     if checked and not any(weight for _, weight in checked):
-        raise InputError("crp: at least one weight must be above 0.")
+        raise InputError("crp: at least one weight must not be 0.")
     return checked
 
 
@@ -50,17 +51,24 @@ class CRP(Strategy):
 
     weights: Any = parameter(
         (),
-        "Weights by name, as A:0.6+B:0.4, scaled to sum 1. Equal if none.",
+        "Weights by name, as A:0.6+B:0.4. Equal if none. Scaled to sum 1, unless cash can take the rest.",
         read=_read_target,
         write=_write_target,
     )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        vars(self)["sells_short"] = any(weight < 0 for _, weight in self.weights)
 
     def init(self, assets: Sequence[str]) -> CrpState:
         if not self.weights:
             return CrpState(uniform(len(assets)))
         named = dict(self.weights)
         weights = np.array([named.get(asset, 0.0) for asset in assets])
-        normalise(weights)
+        if not self.sells_short:  # else the weights are taken as given
+            if CASH in assets and sum(named.values()) <= 1 + 1e-9:
+                weights[assets.index(CASH)] += max(1 - weights.sum(), 0.0)
+            normalise(weights)
         return CrpState(weights)
 
     @staticmethod
@@ -72,5 +80,5 @@ class CRP(Strategy):
         return self.init(new)
 
     def check_market(self, assets: Sequence[str], periods: int) -> None:
-        for asset in dict(self.weights).keys() - set(assets):
-            raise unknown_choice("asset in crp's weights", asset, assets)
+        if unknown := sorted(dict(self.weights).keys() - set(assets)):
+            raise unknown_choice("asset in crp's weights", unknown[0], assets)

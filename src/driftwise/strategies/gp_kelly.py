@@ -4,8 +4,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from driftwise.arrays import Floats
-from driftwise.engine.effort import Effort
-from driftwise.engine.strategy import Period, Strategy
+from driftwise.engine.strategy import Effort, Period, Strategy
 from driftwise.errors import unknown_choice
 from driftwise.numerics.jit import compiled
 from driftwise.numerics.simplex import uniform
@@ -99,7 +98,7 @@ class GPKelly(Strategy):
         choose_weights(state.model, period, state.kelly, spare_share(state.cushion), state.cap, state.weights)
 
     def effort(self, assets: int, periods: int) -> Effort:
-        return Effort(4000 * assets, 2e-7 * (assets + 60) * periods)
+        return Effort(4000 * assets)
 
     def beliefs(self, state: GpKellyState) -> Mapping[str, Floats | Mapping[str, float]]:
         model = state.model

@@ -1,28 +1,25 @@
-import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from driftwise.arrays import Floats, Ints
-from driftwise.engine.effort import Effort
-from driftwise.engine.ledger import wealth_after_fees
-from driftwise.engine.loop import step_from_python
-from driftwise.engine.orders import copy_portfolio
-from driftwise.engine.states import carry_over, conform_weights
-from driftwise.engine.strategy import Period, Strategy
+from driftwise.arrays import Floats
+from driftwise.engine.ledger import update_rates
+from driftwise.engine.orders import any_short, copy_weights, is_no_order
+from driftwise.engine.portfolio import Bar, Portfolio, Terms, close_period, empty_portfolio, open_period
+from driftwise.engine.states import conform_weights
+from driftwise.engine.strategy import Effort, Period, Strategy, begun, show
+from driftwise.engine.trader import resized
 from driftwise.errors import InputError, StrategyError
 from driftwise.numerics.jit import kernel
-from driftwise.numerics.simplex import normalise, total, uniform
+from driftwise.numerics.simplex import normalise, uniform
 from driftwise.parameters import parameter
 from driftwise.strategies import split_outside_brackets
 from driftwise.strategies.bah import BAH
 from driftwise.strategies.olmar import OLMAR
 from driftwise.strategies.ons import ONS
-from driftwise.strategies.parts.mixture import blend, compound
+from driftwise.strategies.parts.mixture import weigh
 from driftwise.strategies.parts.nesting import read_inner, write_inner
-
-SECONDS_A_CALL = 2e-5  # of a member's step, from Python
 
 
 def _read_members(members: Any) -> tuple[Strategy, ...]:
@@ -38,56 +35,40 @@ def _write_members(members: Sequence[Strategy]) -> str:
     return "+".join(map(write_inner, members))
 
 
-class Accounts(NamedTuple):
-    """What each member would own if it traded alone."""
-
-    expert_weights: Floats
-    holdings: Floats
-    log_wealths: Floats
-    silence: Ints  # zeros: on paper, halted assets trade too
-
-
 class MixState(NamedTuple):
     weights: Floats
-    accounts: Accounts
+    wanted: Floats  # a row for each member
+    log_wealths: Floats
     members: tuple[Any, ...]  # their states
+    portfolios: tuple[Portfolio, ...]  # what each would own if it traded alone
     assets: tuple[str, ...]
-
-
-def _empty_accounts(members: int, assets: int) -> Accounts:
-    shape = (members, assets)
-    return Accounts(np.zeros(shape), np.zeros(shape), np.zeros(members), np.zeros(assets, dtype=np.int64))
+    short: bool
 
 
 @kernel
-def _settle(accounts: Accounts, relatives: Floats, fees: Floats) -> None:
-    """Charge each member for its last order, and let its portfolio earn and drift."""
-    compound(accounts.log_wealths, accounts.expert_weights, relatives)
-    for member in range(len(accounts.log_wealths)):
-        holdings, target = accounts.holdings[member], accounts.expert_weights[member]
-        accounts.log_wealths[member] += math.log(
-            wealth_after_fees(holdings, accounts.silence, target, 1.0, fees)
-        )
-        for i in range(len(holdings)):
-            holdings[i] = target[i] * relatives[i]
-        normalise(holdings)
+def _trade_alone(portfolio: Portfolio, terms: Terms, bar: Bar, weights: Floats) -> float:
+    """Take a member's own portfolio through the period, as the engine would. Returns its log wealth."""
+    close_period(portfolio, terms, bar, open_period(portfolio, terms, bar, weights))
+    update_rates(terms.costs, bar.latest_illiquidity, portfolio.ledger.log_wealth[0])
+    return float(portfolio.ledger.log_wealth[0])
 
 
 @kernel
-def _place_order(accounts: Accounts, member: int, weights: Floats) -> bool:
-    """False if the weights are no portfolio. All zeros keep what is held, or buy equal amounts if nothing is."""
-    target, holdings = accounts.expert_weights[member], accounts.holdings[member]
-    valid = copy_portfolio(weights, target)
-    if total(target) == 0.0:
-        invested = total(holdings) > 0.0
-        for i in range(len(target)):
-            target[i] = holdings[i] if invested else 1.0
-    normalise(target)
-    return valid
+def _note_order(weights: Floats, short: bool, alone: Portfolio, wanted: Floats) -> int:
+    """1 for an order, 0 for none, or -1 for weights that are no portfolio. With no order, what is held is wanted."""
+    queue, clock, expected = alone.queue, alone.ledger.clock[0], alone.expected
+    if not (queue.as_given and is_no_order(weights)):
+        if not copy_weights(weights, short, wanted):
+            return -1
+        if queue.as_given or any_short(wanted) or normalise(wanted) > 0.0:
+            return 1
+    waiting = queue.as_given and queue.unplaced[0]  # for a close that is due
+    copy_weights(queue.targets[(clock - 1) % len(queue.placed)] if waiting else expected, True, wanted)
+    return 0
 
 
 class Mix(Strategy):
-    """Several strategies, averaged in proportion to the wealth that each would have made after fees."""
+    """Several strategies, averaged in proportion to the wealth that each would have made alone."""
 
     of: Any = parameter(
         (BAH(), ONS(), OLMAR()),
@@ -97,34 +78,82 @@ class Mix(Strategy):
     )
     richest: int = parameter(0, "Average only this many, and any tied with the last. 0 means all.", low=0)
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for trait in ("from_holdings", "as_given"):
+            vars(self)[trait] = any(getattr(member, trait) for member in self.of)
+
     def init(self, assets: Sequence[str]) -> MixState:
-        members = tuple(member.init(assets) for member in self.of)
-        state = MixState(
-            uniform(len(assets)), _empty_accounts(len(members), len(assets)), members, tuple(assets)
+        members, count = tuple(member.init(assets) for member in self.of), len(self.of)
+        tables = np.zeros((count, len(assets))), np.zeros(count)
+        return MixState(uniform(len(assets)), *tables, members, (), tuple(assets), False)
+
+    def begin(self, state: MixState, period: Period) -> MixState:
+        pairs = list(zip(self.of, state.members, strict=True))
+        state = state._replace(
+            members=tuple(begun(member, state.assets, own, period) for member, own in pairs),
+            portfolios=tuple(
+                empty_portfolio(len(state.assets), period.lag, member.from_holdings, member.as_given)
+                for member in self.of
+            ),
+            short=period.bounds.short,
         )
         self._gather(state)
         return state
 
     def step(self, state: MixState, period: Period) -> None:
-        _settle(state.accounts, period.relatives, period.fees)
-        for member, own, holdings in zip(self.of, state.members, state.accounts.holdings, strict=True):
-            step_from_python(member, state.assets, own, period._replace(holdings=holdings))
-        self._gather(state)
+        feed, orders = period.feed, []
+        for row, (member, own, alone) in enumerate(
+            zip(self.of, state.members, state.portfolios, strict=True)
+        ):
+            state.log_wealths[row] = feed.shortcuts.call(
+                _trade_alone, own, alone, feed.terms, feed.bar, own.weights
+            )
+            show(
+                member,
+                state.assets,
+                own,
+                Period(period.number, period.relatives, alone.expected, *period[3:]),
+            )
+            orders.append(
+                feed.shortcuts.call(_note_order, own, own.weights, state.short, alone, state.wanted[row])
+            )
+        self._blend(state, orders)
 
     def _gather(self, state: MixState) -> None:
-        accounts = state.accounts
-        for row, (member, own) in enumerate(zip(self.of, state.members, strict=True)):
-            conform_weights(member.name, state.assets, own)
-            if not _place_order(accounts, row, own.weights):
-                raise StrategyError(f"{member.spec} chose negative or non-finite weights in a mix.")
-        blend(accounts.log_wealths, accounts.expert_weights, self.richest, state.weights)
+        each = zip(state.members, state.portfolios, state.wanted, strict=True)
+        self._blend(
+            state, [_note_order(own.weights, state.short, alone, wanted) for own, alone, wanted in each]
+        )
+
+    def _blend(self, state: MixState, orders: list[int]) -> None:
+        if -1 in orders:
+            raise StrategyError(
+                f"{self.of[orders.index(-1)].spec} chose negative or non-finite weights in a mix."
+            )
+        if any(orders):
+            weigh(state.log_wealths, state.wanted, self.richest, state.weights)
+        else:
+            state.weights[:] = np.nan if self.as_given else 0.0
+
+    def reads(self, fields: Sequence[str]) -> Sequence[str]:
+        return list(dict.fromkeys(name for member in self.of for name in member.reads(fields)))
 
     def resize(self, state: MixState, old: Sequence[str], new: Sequence[str]) -> MixState:
-        accounts = carry_over(state.accounts, _empty_accounts(len(self.of), len(new)), old, new)
-        members = (member.resize(own, old, new) for member, own in zip(self.of, state.members, strict=True))
-        resized = MixState(uniform(len(new)), accounts, tuple(members), tuple(new))
-        self._gather(resized)
-        return resized
+        members = tuple(
+            member.resize(own, old, new) for member, own in zip(self.of, state.members, strict=True)
+        )
+        for member, own in zip(self.of, members, strict=True):
+            conform_weights(member.name, new, own)
+        state = state._replace(
+            weights=np.empty(len(new)),
+            wanted=np.empty((len(members), len(new))),
+            members=members,
+            portfolios=tuple(resized(each, old, new) for each in state.portfolios),
+            assets=tuple(new),
+        )
+        self._gather(state)
+        return state
 
     def reserve(self, state: MixState, periods: int) -> MixState:
         members = (member.reserve(own, periods) for member, own in zip(self.of, state.members, strict=True))
@@ -136,15 +165,12 @@ class Mix(Strategy):
 
     def effort(self, assets: int, periods: int) -> Effort:
         efforts = [member.effort(assets, periods) for member in self.of]
-        return Effort(
-            memory=sum(each.memory for each in efforts),
-            seconds=sum(each.seconds + SECONDS_A_CALL * periods for each in efforts),
-            advice=max(efforts, key=lambda each: each.seconds).advice,
-        )
+        memory, seconds = sum(each.memory for each in efforts), sum(each.seconds for each in efforts)
+        return Effort(memory, seconds, max(efforts).advice)
 
     def beliefs(self, state: MixState) -> Mapping[str, Mapping[str, float]]:
         shares = np.empty(len(self.of))
-        blend(state.accounts.log_wealths, np.eye(len(self.of)), self.richest, shares)
+        weigh(state.log_wealths, np.eye(len(self.of)), self.richest, shares)
         by_spec = dict.fromkeys((member.spec for member in self.of), 0.0)
         for member, share in zip(self.of, shares.tolist(), strict=True):
             by_spec[member.spec] += share

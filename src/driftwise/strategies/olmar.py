@@ -38,5 +38,5 @@ class OLMAR(Forecasting):
     @kernel
     def step(state: OlmarState, period: Period) -> None:
         forecast_mean(state.recent, period, state.forecast)
-        if period.number > 1:
+        if period.age > 1:
             aim_for_growth(state.weights, state.forecast, state.epsilon)

@@ -10,8 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from driftwise.arrays import Floats
-from driftwise.engine.effort import Effort
-from driftwise.engine.strategy import Period, Strategy
+from driftwise.engine.strategy import Effort, Period, Strategy
 from driftwise.numerics.jit import kernel
 from driftwise.numerics.simplex import dot, project, uniform
 from driftwise.numerics.simplex_qp import Face, add_outer, empty_face, minimise
@@ -77,4 +76,4 @@ class ONS(Strategy):
         return resized._replace(face=empty_face(len(new)))
 
     def effort(self, assets: int, periods: int) -> Effort:
-        return Effort(16 * assets**2, 6e-10 * assets**2 * periods, "Use fewer assets.")
+        return Effort(16 * assets**2, advice="Use fewer assets.")

@@ -4,8 +4,7 @@ from typing import NamedTuple
 import numpy as np
 
 from driftwise.arrays import Floats
-from driftwise.engine.effort import Effort
-from driftwise.engine.strategy import Period
+from driftwise.engine.strategy import Effort, Period
 from driftwise.numerics.jit import kernel
 from driftwise.numerics.simplex import uniform
 from driftwise.strategies.parts.forecasts import CEILING, Forecasting, window_parameter
@@ -34,12 +33,12 @@ class RMR(Forecasting):
     @kernel
     def step(state: RmrState, period: Period) -> None:
         forecast, prices = state.forecast, state.recent.prices
-        latest, previous = period.number % len(prices), (period.number - 1) % len(prices)
-        if period.number > 1:  # prices are 1 at the first period's close
+        latest, previous = period.age % len(prices), (period.age - 1) % len(prices)
+        if period.age > 1:  # prices are 1 at the first period's close
             for i in range(len(forecast)):
                 price = min(max(prices[previous, i] * period.relatives[i], 1.0 / CEILING), CEILING)
                 replace_price(state.recent, latest, i, price)
-        if period.number > len(prices):
+        if period.age > len(prices):
             geometric_median(state.recent, forecast)
             for i in range(len(forecast)):
                 forecast[i] = min(forecast[i] / prices[latest, i], CEILING)
@@ -49,5 +48,4 @@ class RMR(Forecasting):
         aim_for_growth(state.weights, forecast, state.epsilon)
 
     def effort(self, assets: int, periods: int) -> Effort:
-        cells = self.window * assets
-        return Effort(16 * cells, 8e-9 * cells * periods, "Use a shorter window.")
+        return Effort(16 * self.window * assets, advice="Use a shorter window.")

@@ -10,11 +10,9 @@ import pandas as pd
 from driftwise.arrays import Floats
 from driftwise.bayesopt.optimizer import Optimizer
 from driftwise.domains import Box
-from driftwise.engine.effort import Effort
-from driftwise.engine.loop import step_from_python
 from driftwise.engine.rules import Rules
 from driftwise.engine.states import State, carry_over, conform_weights
-from driftwise.engine.strategy import Period, Strategy
+from driftwise.engine.strategy import Effort, Period, Strategy, begun, show
 from driftwise.engine.trader import Trader
 from driftwise.markets.market import Market
 from driftwise.parameters import parameter
@@ -51,7 +49,7 @@ class Tuned(Strategy):
     def __post_init__(self) -> None:
         super().__post_init__()
         checked_space(self.strategy, self.space)
-        object.__setattr__(self, "from_holdings", self.strategy.from_holdings)
+        vars(self).update(from_holdings=self.strategy.from_holdings, as_given=self.strategy.as_given)
 
     @cached_property
     def ranges(self) -> Space:
@@ -63,35 +61,56 @@ class Tuned(Strategy):
         return State(
             weights=np.array(inner.weights),
             inner=inner,
-            inner_periods=0,
+            born=0,  # the close at which the inner state began
             setting={key: getattr(self.strategy, key) for key, _, _ in self.ranges},
             assets=list(assets),
-            recent=np.ones((self.memory, len(assets))),  # a ring: period t is row t mod memory
+            recent=np.ones((self.memory + 1, len(assets))),  # a ring, as are the stamps and the fields
+            stamps=np.zeros(self.memory + 1, np.int64),
+            fields=State(),
             search=self._optimizer().memory,
         )
 
+    def begin(self, state: State, period: Period) -> State:
+        state.inner, state.born = begun(self.strategy, state.assets, state.inner, period), period.number
+        state.weights = np.array(state.inner.weights)
+        state.fields = State(**dict.fromkeys(self.reads(tuple(period.fields)), np.nan * state.recent))
+        self._remember(state, period)
+        return state
+
+    def reads(self, fields: Sequence[str]) -> Sequence[str]:
+        return self.strategy.reads(fields)  # type: ignore[no-any-return]
+
     def step(self, state: State, period: Period) -> None:
-        state.recent[period.number % self.memory] = period.relatives
-        if period.number % self.every == 0:
+        self._remember(state, period)
+        if period.age % self.every == 0:
             self._adjust(state, period)
-        state.inner_periods += 1
-        state.inner = self.strategy.reserve(state.inner, state.inner_periods)
-        own_period = period._replace(number=state.inner_periods)
-        step_from_python(self._current(state), state.assets, state.inner, own_period)
+        age = period.number - state.born
+        state.inner = self.strategy.reserve(state.inner, age)
+        show(self._current(state), state.assets, state.inner, period._replace(age=age))
         state.weights = state.inner.weights
+
+    def _remember(self, state: State, period: Period) -> None:
+        row = period.age % len(state.recent)
+        state.recent[row], state.stamps[row] = period.relatives, period.feed.stamp
+        for name, ring in vars(state.fields).items():
+            ring[row] = period.fields[name]
 
     def _adjust(self, state: State, period: Period) -> None:
         """Search, and leave `state.inner` ready for `period`."""
-        rows = np.arange(max(period.number - self.memory, 0), period.number + 1) % self.memory
-        moves = state.recent[rows]
-        moves[0] = 1.0
-        market = Market(moves, pd.RangeIndex(len(moves)), tuple(state.assets))
-        rules = Rules(asset_fees=dict(zip(state.assets, period.fees.tolist(), strict=True)), lag=period.lag)
+        rows = np.arange(max(period.age - self.memory, 0), period.age + 1) % len(state.recent)
+        born, stamps, given_rules = period.number + 1 - len(rows), state.stamps[rows], period.feed.rules
+        closes = pd.Index(stamps.view("datetime64[us]") if isinstance(period.time, pd.Timestamp) else stamps)
+        fields = {name: ring[rows] for name, ring in vars(state.fields).items()}
+        market = Market(state.recent[rows], closes, tuple(state.assets), field_values=fields)
+        rules = Rules(
+            asset_fees=dict(zip(state.assets, period.fees.tolist(), strict=True)),
+            **{key: getattr(given_rules, key) for key in ("lag", "short", "leverage", "borrow")},
+        )
 
         def growth(strategy: Strategy) -> float:
-            return float(Trader.fresh(strategy, rules, market.assets).advance(market).log_growth.mean())
+            return float(Trader.fresh(strategy, rules, market, born=born).advance(market).log_growth.mean())
 
-        optimizer, time = self._optimizer(), period.number // self.every
+        optimizer, time = self._optimizer(), period.age // self.every
         optimizer.memory = state.search
         given = growth(self.strategy)  # scoring against it removes the luck that all settings share
         for _ in range(self.trials):
@@ -99,10 +118,9 @@ class Tuned(Strategy):
             optimizer.tell(point, growth(at(self.strategy, self.ranges, point)) - given, time)
         best = at(self.strategy, self.ranges, optimizer.best(time))
         if optimizer.memory.told[0] > optimizer.design and growth(best) > growth(self._current(state)):
-            before = replace(market, moves=moves[:-1], closes=market.closes[:-1])
-            trader = Trader.fresh(best, rules, market.assets)
-            trader.advance(before)
-            state.inner, state.inner_periods = trader.state, len(before.periods)
+            trader = Trader.fresh(best, rules, market, born=born)
+            trader.advance(market.rows(0, -1))
+            state.inner, state.born = trader.state, born
             state.setting = {key: getattr(best, key) for key in state.setting}
 
     def _optimizer(self) -> Optimizer:
@@ -116,8 +134,12 @@ class Tuned(Strategy):
     def resize(self, state: State, old: Sequence[str], new: Sequence[str]) -> State:
         inner = self._current(state).resize(state.inner, old, new)
         conform_weights(self.strategy.name, new, inner)
-        recent = carry_over(state.recent, np.ones((self.memory, len(new))), old, new)
-        changes = {"inner": inner, "weights": np.array(inner.weights), "recent": recent, "assets": list(new)}
+        blank = np.ones((len(state.recent), len(new)))
+        fields = {
+            name: carry_over(ring, np.nan * blank, old, new) for name, ring in vars(state.fields).items()
+        }
+        changes = {"inner": inner, "weights": np.array(inner.weights), "assets": list(new)}
+        changes |= {"recent": carry_over(state.recent, blank, old, new), "fields": State(**fields)}
         return State(**vars(state) | changes)
 
     def check_market(self, assets: Sequence[str], periods: int) -> None:

@@ -11,8 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from driftwise.arrays import Floats, Ints
-from driftwise.engine.effort import Effort
-from driftwise.engine.strategy import Period, Strategy
+from driftwise.engine.strategy import Effort, Period, Strategy
 from driftwise.numerics.jit import kernel, vectorised
 from driftwise.numerics.simplex import dot, normalise, uniform
 from driftwise.parameters import parameter
@@ -103,7 +102,7 @@ class UP(Strategy):
         return resized
 
     def effort(self, assets: int, periods: int) -> Effort:
-        return Effort(40 * self.samples, 1e-10 * self.samples * (assets + 4) * periods, "Use fewer samples.")
+        return Effort(40 * self.samples, advice="Use fewer samples.")
 
     def _sampled(
         self, draws: Floats, known: dict[str, int], assets: Sequence[str], wealths: Floats

@@ -3,9 +3,9 @@
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from time import perf_counter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -13,12 +13,12 @@ from threadpoolctl import threadpool_limits
 from driftwise import progress
 from driftwise.analysis.overfitting import edges
 from driftwise.arrays import Floats, Ints
-from driftwise.backtesting.metrics import METRICS, summarise
+from driftwise.backtesting.metrics import METRICS
 from driftwise.backtesting.result import Result
+from driftwise.backtesting.setup import Setup
 from driftwise.engine.rules import Rules
 from driftwise.engine.strategy import Strategy
 from driftwise.errors import DriftwiseError
-from driftwise.markets.market import Market
 
 SECONDS_A_BATCH = 0.25
 SLICES = 256  # a run keeps its log growth over this many spans of time: enough to choose and test a winner
@@ -43,21 +43,20 @@ Outcome = Floats | str  # the metrics and then the slices, or what went wrong
 class Dataset:
     """A market, with the benchmarks of the rules under which it was last run."""
 
-    market: Market
-    warmup: int
-    _latest: tuple[Rules, dict[str, Result]] | None = field(default=None, repr=False)
+    setup: Setup
 
     def __post_init__(self) -> None:
+        self.market, self.warmup = self.setup.market, self.setup.warmup
         self.bounds: Ints = edges(len(self.market.periods) - self.warmup, SLICES)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Dataset, (self.market, self.warmup)
+    def under(self, rules: Rules) -> Setup:
+        setup = self.setup  # read once, since a worker's threads share it
+        if setup.rules != rules:
+            setup = self.setup = replace(setup, rules=rules)
+        return setup
 
     def backtest(self, strategy: Strategy, rules: Rules) -> Result:
-        latest = self._latest  # read once, since a worker's threads share it
-        if latest is None or latest[0] != rules:
-            latest = self._latest = rules, {}
-        return Result.run(strategy, self.market, rules, self.warmup, latest[1])
+        return Result.run(strategy, self.under(rules))
 
     def slices(self, result: Result) -> Floats:
         return np.asarray(np.add.reduceat(result.record.log_growth, self.bounds[:-1]))
@@ -85,7 +84,7 @@ def run_batch(datasets: Mapping[str, Dataset], batch: list[Run]) -> Done:
 def _attempt(dataset: Dataset, run: Run) -> Outcome:
     try:
         result = dataset.backtest(run.strategy, run.scenario.rules)
-        return np.concatenate([list(summarise(result).values()), dataset.slices(result)])
+        return np.concatenate([list(result.figures.values()), dataset.slices(result)])
     except Exception as error:
         return str(error) if isinstance(error, DriftwiseError) else f"{type(error).__name__}: {error}"
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from itertools import product
 from numbers import Integral
 from os import PathLike
@@ -10,15 +10,39 @@ from typing import Any, NamedTuple
 
 from driftwise.analysis.sweeping.batches import Dataset, Scenario
 from driftwise.analysis.sweeping.grid import MOST_RUNS, read_values, too_many
-from driftwise.backtesting.run import prepare
+from driftwise.backtesting.options import BacktestOptions
+from driftwise.backtesting.setup import Setup
 from driftwise.engine.rules import Rules
 from driftwise.engine.strategy import Strategy
 from driftwise.errors import InputError, unknown_choice
 from driftwise.markets.market import Market
-from driftwise.parameters import Parameter, parameters_of
+from driftwise.parameters import Parameter, parameter, parameters_of
 from driftwise.strategies import as_strategy
 
 Grid = dict[str, list[Any]]
+
+
+class SweepArguments(BacktestOptions):
+    strategies: str | Strategy | Iterable[str | Strategy] = parameter(help="Specs or strategy objects.")
+    markets: Any = parameter(help="Whatever `load` takes, or a list of such.")
+    grid: Mapping[str, Any] | None = parameter(
+        None,
+        'Values by name, for parameters and for rules such as `lag`: an iterable, or text such as "5,10", "2:30", '
+        '"0:1:0.25" (both ends included) or "all". A strategy ignores the names that it does not have.',
+    )
+    _: KW_ONLY
+    seeds: int | str | Iterable[int] | None = parameter(
+        None, "How many seeds, or which, for the strategies that take one."
+    )
+    fees: str | Iterable[float] | None = parameter(None, "The fees to try.")
+    folds: int = parameter(5, "How many times the walk-forward test chooses a setting.", low=1, high=100)
+    jobs: int | None = parameter(None, "How many local cores to use. The default is all.", low=1, high=1024)
+    scheduler: Any = parameter(
+        None, "A Dask scheduler's address, a client or a cluster, to run there instead."
+    )
+    store: bool | str | PathLike[str] = parameter(
+        True, "The folder that keeps finished runs, so that no sweep repeats them. True is the user's cache."
+    )
 
 
 class Setting(NamedTuple):
@@ -43,16 +67,12 @@ class Plan:
     folds: int
 
 
-def plan_sweep(
-    strategies: Any,
-    markets: Any,
-    grid: Mapping[str, Any],
-    seeds: Any,
-    fees: Any,
-    folds: int,
-    options: dict[str, Any],
-) -> Plan:
-    given = [strategies] if isinstance(strategies, str | Strategy) else strategies
+def plan_sweep(options: SweepArguments) -> Plan:
+    strategies, grid, seeds, fees = options.strategies, options.grid, options.seeds, options.fees
+    grid, given = (
+        {} if grid is None else grid,
+        [strategies] if isinstance(strategies, str | Strategy) else strategies,
+    )
     templates = [as_strategy(each) for each in given]
     if not templates:
         raise InputError("Name at least one strategy to sweep.")
@@ -72,18 +92,19 @@ def plan_sweep(
     if fees is not None:
         by_rule["fee"] = fees
     grids = [_read_grid(by_strategy, _declared(each)) for each in templates]
-    rule_grid, sources = _read_grid(by_rule, parameters_of(Rules)), _sources(markets)
+    rule_grid, sources = _read_grid(by_rule, parameters_of(Rules)), _sources(options.markets)
     if sum(map(_size, grids)) * _size(rule_grid) * len(sources) > MOST_RUNS:
         raise too_many("This grid")
 
     datasets, scenarios = {}, []
     for source in sources:
-        market, rules, warmup = prepare(source, **options)
+        setup = Setup.of(source, options)
+        market, rules = setup.market, setup.rules
         name, count = market.name, 1
         while name in datasets:
             count += 1
             name = f"{market.name} ({count})"
-        datasets[name] = Dataset(market, warmup)
+        datasets[name] = Dataset(setup)
         scenarios += [Scenario(name, replace(rules, **values)) for values in _points(rule_grid)]
     # Two templates that differ only in what is swept would make the same runs twice.
     settings = {
@@ -94,7 +115,7 @@ def plan_sweep(
     if all(setting.error for setting in settings.values()):
         raise InputError(next(iter(settings.values())).error)
     swept = [key for key in by_strategy if key in parameters]
-    return Plan(datasets, scenarios, list(settings.values()), swept, list(rule_grid), folds)
+    return Plan(datasets, scenarios, list(settings.values()), swept, list(rule_grid), options.folds)
 
 
 def _seed_values(seeds: Any) -> Any:

@@ -1,10 +1,8 @@
 """`sweep`: strategies by parameters by seeds by markets by fees."""
 
 import logging
-import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from typing import Any
 
 import loky
 import numpy as np
@@ -12,59 +10,20 @@ import numpy as np
 from driftwise import progress
 from driftwise.analysis.sweeping.batches import WIDTH, Backlog, Outcome, Run
 from driftwise.analysis.sweeping.local import run_locally
-from driftwise.analysis.sweeping.plan import Plan, plan_sweep
+from driftwise.analysis.sweeping.plan import Plan, SweepArguments, plan_sweep
 from driftwise.analysis.sweeping.store import Store, is_built_in
 from driftwise.analysis.sweeping.table import Sweep
-from driftwise.engine.strategy import Strategy
-from driftwise.parameters import Parameter
+from driftwise.parameters import takes
 
 _logger = logging.getLogger("driftwise")
 
 
-def sweep(
-    strategies: str | Strategy | Iterable[str | Strategy],
-    markets: Any,
-    grid: Mapping[str, Any] | None = None,
-    *,
-    seeds: int | str | Iterable[int] | None = None,
-    fees: str | Iterable[float] | None = None,
-    folds: int = 5,
-    jobs: int | None = None,
-    scheduler: Any = None,
-    store: bool | str | os.PathLike[str] = True,
-    **options: Any,
-) -> Sweep:
-    """Run every combination, and judge the best setting out of sample.
-
-    Parameters
-    ----------
-    strategies
-        One or several specs or strategy objects.
-    markets
-        Whatever `load` takes, or a list of such.
-    grid
-        Values by name, for parameters and for rules such as `lag`: an iterable, or text such as "5,10", "2:30",
-        "0:1:0.25" (both ends included) or "all". A strategy ignores the names that it does not have.
-    seeds
-        How many seeds, or which, for the strategies that take one.
-    fees
-        The fees to try.
-    folds
-        How many times the walk-forward test chooses a setting.
-    jobs
-        How many local cores to use. The default is all.
-    scheduler
-        A Dask scheduler's address, a client or a cluster, to run there instead.
-    store
-        The folder that keeps finished runs, so that no sweep repeats them. True is the user's cache.
-    **options
-        Those of `backtest`.
-    """
-    folds = Parameter(5, low=1, high=100, kind=int).checked(folds, "folds")
-    cores = loky.cpu_count()  # heeds affinity and a container's quota
-    jobs = cores if jobs is None else Parameter(1, low=1, high=1024, kind=int).checked(jobs, "jobs")
-    plan = plan_sweep(strategies, markets, {} if grid is None else grid, seeds, fees, folds, options)
-    with closing(Store(store, plan.datasets)) as kept:
+@takes(SweepArguments)
+def sweep(given: SweepArguments) -> Sweep:
+    """Run every combination, and judge the best setting out of sample."""
+    jobs = given.jobs or loky.cpu_count()  # which heeds affinity and a container's quota
+    plan, scheduler = plan_sweep(given), given.scheduler
+    with closing(Store(given.store, plan.datasets)) as kept:
         sheet = _Sheet(plan, kept)
         runs = sheet.resume()
         if sheet.resumed:

@@ -14,7 +14,7 @@ from driftwise.analysis.overfitting import deflated_sharpe, edges, overfitting_p
 from driftwise.analysis.sensitivity import to_wealth
 from driftwise.arrays import Floats, Ints
 from driftwise.backtesting.break_even import NO_LEAD
-from driftwise.engine.rules import Rules
+from driftwise.backtesting.result import Result
 from driftwise.markets.calendar import date_text
 
 SIGNIFICANCE = 0.05
@@ -31,7 +31,7 @@ class Contest:
     """The settings that met the same conditions. A setting's seeds are averaged, since luck is no choice."""
 
     conditions: dict[str, Any]
-    rules: Rules
+    held: Result  # bah under the same rules
     labels: list[str]
     log_growth: Floats  # slices by settings
     break_even_fees: Floats
@@ -47,7 +47,7 @@ class Contest:
         """Time is cut into `folds` + 1 parts. Each but the first goes to the setting that was richest before it."""
         cuts = edges(len(self.benchmark), self.folds + 1)[1:]
         # Under a lag, the choice is made that much earlier.
-        known = np.searchsorted(self.bounds, self.bounds[cuts[:-1]] - self.rules.lag, side="right") - 1
+        known = np.searchsorted(self.bounds, self.bounds[cuts[:-1]] - self.held.rules.lag, side="right") - 1
         return [
             (slice(start, stop), int(self.log_growth[:seen].sum(axis=0).argmax()))
             for start, stop, seen in zip(cuts[:-1], cuts[1:], known, strict=True)
@@ -57,13 +57,15 @@ class Contest:
     @cached_property
     def _out_of_sample(self) -> list[Floats]:
         """The slices of each fold. A change of setting pays for selling everything and buying anew."""
-        fee = max([self.rules.fee, *self.rules.named_fees.values()])
         folds, held = [], None
         for span, chosen in self._choices:
             folds.append(self.log_growth[span, chosen].copy())
-            folds[-1][0] += math.log((1 - fee) / (1 + fee)) if held not in (None, chosen) else 0.0
+            folds[-1][0] += self._switch(span.start, folds[:-1]) if held not in (None, chosen) else 0.0
             held = chosen
         return folds
+
+    def _switch(self, start: int, earlier: list[Floats]) -> float:
+        return self.held.settled.log_round_trip(self.bounds[start], float(np.concatenate(earlier).sum()))
 
     def walk_forward(self) -> list[tuple[Any, ...]]:
         """A row of FOLD_COLUMNS for each fold."""
@@ -112,7 +114,7 @@ class Contest:
             f"On {wording.place(self.conditions)}: {self._on_walking_forward()}",
             f"In hindsight the best was {row['winner']}, at {ours} against {theirs} over the whole time.",
             wording.on_luck(row["p_value"], SIGNIFICANCE, len(self.labels), "settings", "Its lead") * ahead,
-            wording.on_fee(row["break_even_fee"], ahead),
+            wording.on_fee(row["break_even_fee"], ahead, self.held.setup.benchmark_name),
             # Among losers, a stable ranking would read as a recommendation.
             f"The probability of overfitting is {row['overfitting']:.0%}."
             * (ahead and math.isfinite(row["overfitting"])),
@@ -129,7 +131,7 @@ class Contest:
         lead = float(np.concatenate(self._out_of_sample).sum()) - float(self.benchmark[start:].sum())
         return wording.paragraph(
             f"choosing the setting from past data alone turned 1 into {ours} from {since} on, "
-            f"against {theirs} for buy-and-hold.",
+            f"against {theirs} for {self.held.setup.benchmark_name}.",
             wording.on_luck(row["walk_forward_p"], SIGNIFICANCE, 1, "", "That lead") * (lead > NO_LEAD),
         )
 

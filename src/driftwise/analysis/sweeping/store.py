@@ -4,6 +4,7 @@ import hashlib
 import logging
 import sqlite3
 import time
+import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
@@ -20,21 +21,18 @@ from driftwise.analysis.sweeping.batches import Dataset, Scenario
 from driftwise.arrays import Floats
 from driftwise.engine.strategy import Strategy
 from driftwise.errors import InputError
+from driftwise.markets.market import Market
+from driftwise.sources import source_digest
+from driftwise.strategies import all_names
 
 DAYS_KEPT = 30  # in the cache; a folder that the user names is never pruned
-_NO_PART_IN_A_RUN = {"cli", "report", "live", "forecasting"}
 
 
 @cache
 def code_digest() -> str:
     """Changes with any source that a run can depend on."""
-    root = Path(__file__).parents[2]
-    sources = sorted(path.relative_to(root).parts for path in root.rglob("*.py"))
-    digest = hashlib.sha256(f"{np.__version__} {numba.__version__}".encode())
-    for parts in sources:
-        if parts[0] not in _NO_PART_IN_A_RUN:
-            digest.update(root.joinpath(*parts).read_text("utf-8").encode())
-    return digest.hexdigest()
+    strategies = (f"driftwise.strategies.{name.replace('-', '_')}" for name in all_names())
+    return f"{np.__version__} {numba.__version__} {source_digest(Dataset.__module__, *strategies)}"
 
 
 def is_built_in(value: object) -> bool:
@@ -121,4 +119,9 @@ class Store:
 
 
 def _data_digest(dataset: Dataset) -> str:
-    return f"{dataset.market.digest} {dataset.market.closes.dtype} {dataset.warmup}"
+    benchmark = dataset.setup.benchmark
+    if isinstance(benchmark, Market):
+        against = benchmark.digest
+    else:  # what a user's own benchmark depends on is unknown, so no later sweep may find these runs
+        against = benchmark.spec if is_built_in(benchmark) else uuid.uuid4().hex
+    return f"{dataset.market.digest} {dataset.market.closes.dtype} {dataset.warmup} {against}"

@@ -116,12 +116,13 @@ class Sweep(Plottable, pd.DataFrame):  # type: ignore[misc]
         for values, rows_of in entries.items():
             name, rules = scenario_of[values]
             dataset = plan.datasets[name]
-            benchmark = dataset.slices(dataset.backtest(BAH(), rules))
+            held = dataset.backtest(BAH(), rules)
+            benchmark = dataset.slices(held.benchmark)
             means = _means(self._figures, list(rows_of.values())).T
             contests.append(
                 Contest(
                     dict(zip(self.conditions, values, strict=True)),
-                    rules,
+                    held,
                     list(rows_of),
                     means[len(METRICS) :][: len(benchmark)],
                     means[METRICS.index("break_even_fee")],
@@ -146,7 +147,7 @@ def _means(figures: Floats, groups: list[list[int]]) -> Floats:
 
 
 def _shown(value: Any) -> Any:
-    return ",".join(f"{asset}={fee}" for asset, fee in value.items()) if isinstance(value, dict) else value
+    return ",".join(f"{name}={each}" for name, each in value.items()) if isinstance(value, dict) else value
 
 
 def _label_without_seed(setting: Setting) -> str:

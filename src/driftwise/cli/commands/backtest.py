@@ -1,4 +1,3 @@
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -11,12 +10,10 @@ from driftwise.cli.options import (
     DEFAULT_READING,
     DEFAULT_RULES,
     Data,
-    End,
     Json,
     Reading,
     Report,
     Spec,
-    Start,
     Trading,
 )
 from driftwise.cli.output import print_json, print_table, print_text
@@ -35,8 +32,6 @@ def command(
     *,
     strategy: Spec,
     rules: Trading = DEFAULT_RULES,
-    start: Start = None,
-    end: End = None,
     reading: Reading = DEFAULT_READING,
     save_weights: Saved = None,
     save_trades: Saved = None,
@@ -64,7 +59,7 @@ def command(
     check_outputs([data], map(check_table_path, outputs.values()))
     check_report(report, [data])
 
-    result = dw.backtest(chosen, read_market(data, reading), start=start, end=end, **asdict(rules))
+    result = dw.backtest(chosen, read_market(data, reading), **rules.changed())
     warn_of_delistings(result)
     for table, path in outputs.items():
         write_table(getattr(result, table), path)
@@ -77,6 +72,17 @@ def command(
 
 
 def _print(result: "dw.Result", verdict: str) -> None:
-    figures = [(metric_name(key), metric_text(key, value)) for key, value in result.figures.items()]
+    from driftwise.backtesting.metrics import COSTS
+
+    unused = {
+        key
+        for key in (*COSTS, "in_cash", "capacity")
+        if not result.figures[key] or (key == "capacity" and not result.rules.impact)
+    }
+    figures = [
+        (metric_name(key), metric_text(key, value))
+        for key, value in result.figures.items()
+        if key not in unused
+    ]
     print_table(["", result.strategy.label], figures, setting(result))
     print_text(f"Hold next: {next_holdings(result, SHOWN_WEIGHTS)}.\n\n{verdict}")

@@ -1,11 +1,10 @@
-from dataclasses import asdict
 from typing import Annotated, Any
 
 from cyclopts import Parameter
 
 import driftwise as dw
 from driftwise.cli.inputs import read_market
-from driftwise.cli.options import DEFAULT_READING, DEFAULT_RULES, End, Json, Reading, Report, Start, Trading
+from driftwise.cli.options import DEFAULT_READING, DEFAULT_RULES, Json, Reading, Report, Trading
 from driftwise.cli.output import print_json, print_table, print_text
 from driftwise.cli.reports import check_report, save_report
 from driftwise.cli.results import describe, setting, warn_of_delistings
@@ -19,8 +18,6 @@ def command(
     *data: str,
     strategy: Annotated[tuple[str, ...], Parameter(name=["--strategy", "-s"])] = DEFAULT_SPECS,
     rules: Trading = DEFAULT_RULES,
-    start: Start = None,
-    end: End = None,
     reading: Reading = DEFAULT_READING,
     report: Report = None,
     json: Json = False,
@@ -34,18 +31,20 @@ def command(
     strategy
         A spec, once for each strategy, or `all`.
     """
-    from driftwise.strategies import all_names, as_strategy
+    from driftwise.strategies import as_strategy, self_contained_names
 
     if not data:
         raise InputError("Name at least one dataset, file or folder, as in: driftwise compare djia")
     chosen = [
-        as_strategy(spec) for given in strategy for spec in (all_names() if given == "all" else [given])
+        as_strategy(spec)
+        for given in strategy
+        for spec in (self_contained_names() if given == "all" else [given])
     ]
     check_report(report, data)
     markets, reported = [read_market(each, reading) for each in data], []
     document: dict[str, list[Any]] = {"results": [], "evidence": []}
     for market in markets:
-        comparison = dw.compare(chosen, market, start=start, end=end, **asdict(rules))
+        comparison = dw.compare(chosen, market, **rules.changed())
         results, evidence = list(comparison.results.values()), dw.evidence(comparison)
         warn_of_delistings(results[0])
         if report:

@@ -10,7 +10,7 @@ from cyclopts import App, Parameter
 import driftwise as dw
 from driftwise.cli.files import check_outputs
 from driftwise.cli.inputs import read_market
-from driftwise.cli.options import DEFAULT_READING, DEFAULT_RULES, Data, Json, Reading, Spec, Start, Trading
+from driftwise.cli.options import DEFAULT_READING, DEFAULT_RULES, Data, Json, Reading, Spec, Trading
 from driftwise.cli.output import print_json, print_table
 from driftwise.reading.options import Decimal, ReadOptions
 
@@ -29,13 +29,12 @@ def init(
     *,
     strategy: Spec,
     rules: Trading = DEFAULT_RULES,
-    start: Start = None,
     reading: Reading = DEFAULT_READING,
     json: Json = False,
 ) -> None:
     """Learn from history, save the state, and print the target weights."""
     market = read_market(data, reading)
-    account = dw.LiveAccount.init(folder, strategy, market, start=start, **asdict(rules), **asdict(reading))
+    account = dw.LiveAccount.init(folder, strategy, market, **rules.changed(), **asdict(reading))
     decision = account.decision
     _print(replace(decision, new_periods=decision.periods), json)
 

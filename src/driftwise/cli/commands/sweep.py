@@ -1,6 +1,5 @@
 """`driftwise sweep`."""
 
-from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,7 +8,7 @@ from cyclopts import Parameter
 import driftwise as dw
 from driftwise.cli.files import check_outputs
 from driftwise.cli.inputs import read_market
-from driftwise.cli.options import DEFAULT_READING, DEFAULT_RULES, End, Json, Reading, Report, Start, Trading
+from driftwise.cli.options import DEFAULT_READING, DEFAULT_RULES, Json, Reading, Report, Trading
 from driftwise.cli.output import print_json, print_table, print_text
 from driftwise.cli.reports import check_report, save_report
 from driftwise.errors import InputError
@@ -35,8 +34,6 @@ def command(
     scheduler: str | None = None,
     store: Path | None = None,
     no_store: bool = False,
-    start: Start = None,
-    end: End = None,
     rules: Trading = DEFAULT_RULES,
     reading: Reading = DEFAULT_READING,
     report: Report = None,
@@ -85,9 +82,7 @@ def command(
         jobs=jobs,
         scheduler=scheduler,
         store=not no_store and (store or True),
-        start=start,
-        end=end,
-        **asdict(rules),
+        **rules.changed(),
     )
     if (table["error"] != "").all():
         raise InputError(f"No run finished. {table['error'].iloc[0]}")

@@ -7,8 +7,8 @@ import pandas as pd
 
 from driftwise import progress
 from driftwise.analysis.evidence import Evidence, evidence
-from driftwise.backtesting.comparison import Comparison
 from driftwise.backtesting.result import Result
+from driftwise.backtesting.run import Comparison
 from driftwise.markets.calendar import date_text
 from driftwise.report import paths
 from driftwise.report.backtests import with_buy_and_hold

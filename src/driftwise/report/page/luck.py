@@ -90,7 +90,7 @@ class Reruns:
 
     def verdict(self) -> str:
         """The evidence's verdict, and for a strategy that leads, what the reruns did to it."""
-        best, benchmark = self.evidence.best, self.evidence.buy_and_hold
+        best, benchmark = self.evidence.best, self.evidence.benchmark
         if best is None or not self.evidence.results[best].log_wealth - benchmark.log_wealth > NO_LEAD:
             return self.evidence.verdict
         sentences, lags, dropped = [self.evidence.verdict], self.lags[best], self.dropped.get(best)

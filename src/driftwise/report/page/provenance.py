@@ -9,7 +9,6 @@ from typing import Any
 import pandas as pd
 
 from driftwise.analysis.sweeping.store import is_built_in
-from driftwise.backtesting.run import closes_up_to
 from driftwise.engine.rules import Rules
 from driftwise.engine.strategy import Strategy
 from driftwise.markets.calendar import date_text
@@ -93,4 +92,4 @@ def all_settings(rules: Rules, market: Market, warmup: int) -> dict[str, Any]:
 def _bundled(market: Market) -> Market | None:
     """The bundled dataset that `market` is, or is the start of."""
     whole = load(market.name) if market.name in BUNDLED else None
-    return whole if whole and closes_up_to(whole, len(market.periods)).digest == market.digest else None
+    return whole if whole and whole.rows(0, len(market.closes)).digest == market.digest else None

@@ -10,8 +10,8 @@ from plotly.offline import get_plotlyjs
 
 from driftwise.analysis.sweeping.table import Sweep
 from driftwise.atomic import replacing
-from driftwise.backtesting.comparison import Comparison
 from driftwise.backtesting.result import Result
+from driftwise.backtesting.run import Comparison
 from driftwise.errors import InputError
 from driftwise.forecasting.result import Study
 from driftwise.report.page.backtests import backtest_page

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from driftwise.arrays import Floats
-from driftwise.engine.effort import Effort
+from driftwise.engine.strategy import Effort
 from driftwise.numerics.jit import kernel
 from driftwise.numerics.simplex import normalise, total
 from driftwise.parameters import parameter
@@ -48,11 +48,10 @@ def new_layer(window: int, assets: int) -> AnticorLayer:
     )
 
 
-def layers_effort(window: int, widths: list[int], periods: int) -> Effort:
+def layers_effort(window: int, widths: list[int]) -> Effort:
     """`widths` has the number of assets in each layer."""
-    pairs = sum(window * width**2 for width in widths)
-    memory = 8 * (pairs + 2 * window**2 * sum(widths))
-    return Effort(memory, 7e-10 * pairs * periods, "Use fewer assets or a shorter window.")
+    cells = sum(window * width**2 + 2 * window**2 * width for width in widths)
+    return Effort(8 * cells, advice="Use fewer assets or a shorter window.")
 
 
 @kernel

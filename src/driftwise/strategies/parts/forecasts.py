@@ -39,7 +39,7 @@ def forecast_mean(recent: RecentPrices, period: Period, forecast: Floats) -> Non
     """Take in the period, and forecast a return to the window's mean price."""
     if _fill_window(recent, period, forecast):
         window = len(recent.inverses)
-        for later in range(period.number + 2, period.number + window + 1):
+        for later in range(period.age + 2, period.age + window + 1):
             inverses = recent.inverses[later % window]
             for i in range(len(forecast)):
                 forecast[i] = 1.0 + min(forecast[i] * inverses[i], CEILING)
@@ -52,7 +52,7 @@ def forecast_peak(recent: RecentPrices, period: Period, forecast: Floats) -> Non
     """Take in the period, and forecast a return to the window's highest price."""
     if _fill_window(recent, period, forecast):
         window = len(recent.inverses)
-        for later in range(period.number + 2, period.number + window + 1):
+        for later in range(period.age + 2, period.age + window + 1):
             inverses = recent.inverses[later % window]
             for i in range(len(forecast)):
                 forecast[i] = max(1.0, min(forecast[i] * inverses[i], CEILING))
@@ -61,8 +61,8 @@ def forecast_peak(recent: RecentPrices, period: Period, forecast: Floats) -> Non
 @kernel
 def _fill_window(recent: RecentPrices, period: Period, forecast: Floats) -> bool:
     """Whether the warm-up is over. The forecast is then set to 1, and until then to the latest relatives."""
-    ready = period.number > len(recent.inverses)
-    inverses, relatives = recent.inverses[period.number % len(recent.inverses)], period.relatives
+    ready = period.age > len(recent.inverses)
+    inverses, relatives = recent.inverses[period.age % len(recent.inverses)], period.relatives
     for i in range(len(forecast)):
         inverses[i] = 1.0 / relatives[i]
         forecast[i] = 1.0 if ready else relatives[i]

@@ -18,11 +18,18 @@ def compound(log_wealths: Floats, expert_weights: Floats, relatives: Floats) -> 
 
 @kernel
 def blend(log_wealths: Floats, expert_weights: Floats, richest: int, weights: Floats) -> None:
+    """As `weigh`, for experts that are fully invested: rounding cannot then build up."""
+    weigh(log_wealths, expert_weights, richest, weights)
+    normalise(weights)
+
+
+@kernel
+def weigh(log_wealths: Floats, expert_weights: Floats, richest: int, weights: Floats) -> None:
     """Fill `weights` with the experts' portfolios, averaged in proportion to their wealth.
 
     Only the `richest` experts count, and any tied with the last of them. 0 means all.
     """
-    top = -np.inf
+    top, shares = -np.inf, 0.0
     for log_wealth in log_wealths:
         top = max(top, log_wealth)
     poorest = _ranked(log_wealths, richest) if 0 < richest < len(log_wealths) else -np.inf
@@ -30,10 +37,12 @@ def blend(log_wealths: Floats, expert_weights: Floats, richest: int, weights: Fl
         weights[i] = 0.0
     for expert in range(len(log_wealths)):
         if log_wealths[expert] >= poorest:
-            share = math.exp(log_wealths[expert] - top)
+            share = math.exp(log_wealths[expert] - top) if top > -np.inf else 1.0
+            shares += share
             for i in range(len(weights)):
                 weights[i] += share * expert_weights[expert, i]
-    normalise(weights)
+    for i in range(len(weights)):
+        weights[i] /= shares
 
 
 @kernel

@@ -6,9 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from driftwise.arrays import Floats, Ints
-from driftwise.engine.effort import Effort
 from driftwise.engine.states import carry_over
-from driftwise.engine.strategy import Period, Strategy
+from driftwise.engine.strategy import Effort, Period, Strategy
 from driftwise.numerics.jit import compiled, kernel
 from driftwise.numerics.log_optimal import maximise_growth
 from driftwise.numerics.simplex import uniform
@@ -55,7 +54,7 @@ class PatternMatching(Strategy):
     @staticmethod
     @compiled
     def step(state: PatternState, period: Period) -> None:
-        history, experts, periods = state.history, state.experts, period.number
+        history, experts, periods = state.history, state.experts, period.age
         if periods > len(history.relatives):
             raise IndexError("The history is full: call reserve before step.")
         compound(state.log_wealths, state.expert_weights, period.relatives)
@@ -96,15 +95,8 @@ class PatternMatching(Strategy):
         return resized._replace(history=history)
 
     def effort(self, assets: int, periods: int) -> Effort:
-        experts = self.experts()
-        count = self._count(experts)
-        # The share of the history that an expert selects. Only for the nearest windows is it more than a guess.
-        cutoff = float(experts.cutoffs.mean())
-        selected = {WITHIN_DISTANCE: 0.25, NEAREST: cutoff, CORRELATED: (1 - cutoff) / 4}[experts.match]
-        nanoseconds = periods**2 / 2 * (count * selected * (22 + assets / 6) + self.window + assets / 8)
         return Effort(
-            memory=8 * (periods * (assets + 3 * self.window) + count * assets),
-            seconds=nanoseconds * 1e-9,
+            memory=8 * (periods * (assets + 3 * self.window) + self._count(self.experts()) * assets),
             advice="Pattern matching searches the whole history each period: use fewer periods, assets or experts.",
         )
 

@@ -52,7 +52,7 @@ def follow_lead(cushion: Cushion, period: Period, wanted: Floats) -> None:
     copy(period.holdings, cushion.last_holdings)
     normalise(cushion.last_holdings)
 
-    newest, held = slot_of(period.number - 1, lag), slot_of(period.number - 1 - lag, lag)
+    newest, held = slot_of(period.age - 1, lag), slot_of(period.age - 1 - lag, lag)
     if newest != NOT_KEPT:
         copy(placed, cushion.ordered[newest])
     if held != NOT_KEPT and total(cushion.ordered[held]) > 0.0:

@@ -81,7 +81,7 @@ def _discount_if_wild(past: Snapshot, outcomes: Floats) -> None:
 @compiled
 def learn(model: Model, period: Period) -> None:
     """Score, tune and only then fit, so that the first two always see data that is new to the model."""
-    slot, ring = slot_of(period.number - 1 - period.lag, period.lag), model.waiting
+    slot, ring = slot_of(period.age - 1 - period.lag, period.lag), model.waiting
     if slot != NOT_KEPT:
         past = Snapshot(ring.features[slot], ring.signals[slot], ring.scales[slot], ring.forecasts[slot])
         outcomes = _outcomes(past, period)
@@ -100,8 +100,8 @@ def learn(model: Model, period: Period) -> None:
 def forecast(model: Model, period: Period) -> None:
     """Fill `model.now` in, for the first period in which an order placed at this close is held."""
     now, posterior = model.now, model.posterior
-    describe(model.paths, period.relatives, period.tradable, period.number, now)
-    decompose(model.factors, period.number, now)
+    describe(model.paths, period.relatives, period.tradable, period.age, now)
+    decompose(model.factors, period.age, now)
     write_departures(model.slopes, posterior.coefficients, now, model.variances)
     for row in range(FEATURES):
         centre(now.features[row], now.scales)
@@ -110,6 +110,6 @@ def forecast(model: Model, period: Period) -> None:
                 now.features[row, i] = 0.0
     predict(posterior.coefficients, now.features, now.forecasts)
     add_variances(posterior, now.features, model.variances)
-    slot = slot_of(period.number, period.lag)
+    slot = slot_of(period.age, period.lag)
     if slot != NOT_KEPT:
         keep(now, model.waiting, slot)

@@ -23,7 +23,7 @@ def choose_weights(
     """Bet the fraction kelly × trust × spare of what maximises growth, as a departure from equal weights."""
     size, scales = len(weights), model.now.scales
     realised = calibration(model.evidence)
-    revise_persistence(model.plan, model.now, realised, period.fees, period.number)
+    revise_persistence(model.plan, model.now, realised, period.fees, period.age)
     values = position_values(model.plan, model.posterior, model.now)
     stake, life = kelly * trust(model.evidence) * spare, 1.0 / (1.0 - model.plan.persistence[0])
     invested, equal, budget = total(period.holdings) > 0.0, 1.0 / size, 1.0
