@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 import driftwise as dw
-from driftwise.strategies.parts.kelly.layout import PARTS
+from driftwise.strategies.gp_kelly.features import PARTS
 
 MARKETS = {name: dw.load(name) for name in ("sp500", "djia", "tse", "msci", "nyse-o", "nyse-n")}
 RIVALS = (

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import driftwise as dw
-from driftwise.strategies.parts.kelly.layout import PARTS
+from driftwise.strategies.gp_kelly.features import PARTS
 
 BEST_RIVALS = {  # final wealth with no fee, and at 10 basis points
     "sp500": (20.48, 4.36),

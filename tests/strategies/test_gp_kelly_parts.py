@@ -4,13 +4,19 @@ import numpy as np
 import pytest
 from scipy.optimize import minimize
 
-from driftwise.strategies.parts.kelly import posterior as gp
-from driftwise.strategies.parts.kelly.allocation import Choice, allocate
-from driftwise.strategies.parts.kelly.delay import DEPTH, NOT_KEPT, slot_of
-from driftwise.strategies.parts.kelly.factors import decompose, empty_factors
-from driftwise.strategies.parts.kelly.layout import FEATURES, OWN_MOVE, PART_OF, PARTS, empty_snapshot
-from driftwise.strategies.parts.kelly.planning import empty_plan, learn_values
-from driftwise.strategies.parts.kelly.tuning import decay_of, hypergradient
+from driftwise.strategies.gp_kelly import regression as gp
+from driftwise.strategies.gp_kelly.bet import BetTerms, allocate
+from driftwise.strategies.gp_kelly.features import (
+    FEATURES,
+    OWN_MOVE,
+    PART_OF,
+    PARTS,
+    decompose,
+    empty_factors,
+    empty_snapshot,
+)
+from driftwise.strategies.gp_kelly.forecaster import DEPTH, NOT_KEPT, empty_plan, learn_values, slot_of
+from driftwise.strategies.gp_kelly.regression import decay_of, hypergradient
 
 PERIODS, ASSETS = 30, 7
 
@@ -93,14 +99,14 @@ def test_the_allocation_matches_a_general_solver(seed):
     bounds = [(0, cap) for cap in caps] + [(0, 1)] * size
     expected = minimize(loss, np.full(2 * size, 0.15), bounds=bounds, constraints=constraints, tol=1e-13)
     weights = np.empty(size)
-    allocate(Choice(values, risks, costs, held, caps), 1 / size, 0.9, weights)
+    allocate(BetTerms(values, risks, costs, held, caps), 1 / size, 0.9, weights)
     np.testing.assert_allclose(weights, expected.x[:size], atol=1e-5)
 
 
 @pytest.mark.parametrize(("edge", "bought"), [(0.0019, 0.0), (0.0021, 0.125)])
 def test_a_switch_needs_an_edge_above_both_fees(edge, bought):
     held, weights = np.full(2, 0.5), np.empty(2)
-    choice = Choice(np.array([edge, 0.0]), np.full(2, 4e-4), np.full(2, 0.001), held, np.ones(2))
+    choice = BetTerms(np.array([edge, 0.0]), np.full(2, 4e-4), np.full(2, 0.001), held, np.ones(2))
     allocate(choice, 0.5, 1.0, weights)
     np.testing.assert_allclose(weights - held, [bought, -bought], atol=1e-12)
 
@@ -110,7 +116,7 @@ def test_the_factors_find_the_principal_components():
     axes = np.linalg.qr(random.normal(size=(20, 2)))[0].T
     factors, now = empty_factors(20, 2), empty_snapshot(20, 2)
     for number in range(1, 1500):
-        now.signals[OWN_MOVE] = random.normal(0, [4, 2]) @ axes + random.normal(0, 0.3, 20)
+        now.drivers[OWN_MOVE] = random.normal(0, [4, 2]) @ axes + random.normal(0, 0.3, 20)
         decompose(factors, number, now)
     np.testing.assert_allclose(np.abs(factors.axes @ axes.T).diagonal(), [16, 4], rtol=0.2)
 

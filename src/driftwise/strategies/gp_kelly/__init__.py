@@ -9,31 +9,40 @@ from driftwise.errors import unknown_choice
 from driftwise.numerics.jit import compiled
 from driftwise.numerics.simplex import uniform
 from driftwise.parameters import parameter
-from driftwise.strategies.parts.kelly.cushion import Cushion, empty_cushion, follow_lead, spare_share
-from driftwise.strategies.parts.kelly.delay import DEPTH
-from driftwise.strategies.parts.kelly.evidence import Evidence, calibration, t_statistic, trust
-from driftwise.strategies.parts.kelly.factors import empty_factors
-from driftwise.strategies.parts.kelly.features import empty_paths
-from driftwise.strategies.parts.kelly.layout import PART_OF, PARTS, empty_snapshot
-from driftwise.strategies.parts.kelly.model import Model, forecast, learn
-from driftwise.strategies.parts.kelly.planning import empty_plan
-from driftwise.strategies.parts.kelly.posterior import empty_posterior
-from driftwise.strategies.parts.kelly.sizing import choose_weights
-from driftwise.strategies.parts.kelly.slopes import empty_slopes
-from driftwise.strategies.parts.kelly.tuning import MEMORY_RANGE, SCALE_RANGE, new_tuner
+from driftwise.strategies.gp_kelly.bet import Cushion, choose_weights, empty_cushion, follow_lead, spare_share
+from driftwise.strategies.gp_kelly.features import (
+    PART_OF,
+    PARTS,
+    empty_factors,
+    empty_paths,
+    empty_slopes,
+    empty_snapshot,
+)
+from driftwise.strategies.gp_kelly.forecaster import (
+    DEPTH,
+    ReturnForecaster,
+    TrackRecord,
+    calibration,
+    empty_plan,
+    forecast,
+    learn,
+    t_statistic,
+    trust,
+)
+from driftwise.strategies.gp_kelly.regression import MEMORY_RANGE, SCALE_RANGE, empty_posterior, new_tuner
 
 
 def _read_parts(value: Any) -> tuple[str, ...]:
     given = value if isinstance(value, list | tuple | set) else str(value or "").split("+")
     names = {str(name).strip().lower().replace("-", "_") for name in given} - {""}
-    for name in names - PARTS.keys():
-        raise unknown_choice("part of gp-kelly", name, PARTS)
+    if unknown := names - PARTS.keys():
+        raise unknown_choice("part of gp-kelly", min(unknown), PARTS)
     return tuple(name for name in PARTS if name in names)
 
 
 class GpKellyState(NamedTuple):
     weights: Floats
-    model: Model
+    model: ReturnForecaster
     cushion: Cushion
     kelly: float
     cap: float
@@ -74,14 +83,14 @@ class GPKelly(Strategy):
 
     def init(self, assets: Sequence[str]) -> GpKellyState:
         size = len(assets)
-        model = Model(
+        model = ReturnForecaster(
             paths=empty_paths(size),
             factors=empty_factors(size, self.factors),
             slopes=empty_slopes(size, self.factors),
             posterior=empty_posterior(),
             tuner=new_tuner(self.scale, self.memory, self.lr),
             plan=empty_plan(size, self.horizon),
-            evidence=Evidence(np.zeros(2), np.zeros(2), self.hurdle),
+            evidence=TrackRecord(np.zeros(2), np.zeros(2), self.hurdle),
             now=empty_snapshot(size, self.factors),
             waiting=empty_snapshot(size, self.factors, DEPTH),
             variances=np.zeros(size),
