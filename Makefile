@@ -1,13 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench-install
+.PHONY: demo test test-bounds lint bench-install
 
 demo: .venv/.installed
 	$(BIN)/driftwise compare djia -s abo -s bah -s crp -s best -s bcrp
 
 test: .venv/.dev
 	$(BIN)/pytest -q -n auto
+
+# Compiled code checks no bounds, so its tests run once more with the checks on.
+test-bounds: .venv/.dev
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -q -n auto tests/engine tests/strategies tests/numerics tests/bayesopt \
+		tests/covariance tests/bilevel/test_closed_form.py
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

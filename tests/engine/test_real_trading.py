@@ -266,6 +266,7 @@ def test_a_benchmark_is_an_asset_a_spec_or_a_series(random_bars):
         (dw.Targets(pd.DataFrame({"A": [1.0]})), {}, "The prices have dates"),
         (LONG_SHORT, {}, "B has a weight of -0.5 at 2021-01-04"),
         ("targets", {}, "needs weights"),
+        ("mix:of=bah+(crp:weights=A:2+B:-1)", {}, "need --short"),
         ("crp", {"impact": 1}, "impact needs prices and volumes"),
         ("crp", {"impact": 1, "volume": table(A=[5, 5])}, "none for B, C, D"),
         ("crp", {"fill": "open"}, "needs opening prices"),
@@ -288,3 +289,13 @@ def test_what_cannot_be_run_is_refused(strategy, options, message):
 def test_a_missing_open_is_refused():
     with pytest.raises(dw.InputError, match="A has a close but no open at 2021-01-06"):
         dw.backtest("crp", bars(table(A=[1, 2, 3]), open=[[_], [1], [_]]), fill="open")
+
+
+@pytest.mark.parametrize("given", [["-s", "targets:file={}"], ["-s", "crp", "--signals", "score={}"]])
+def test_no_output_replaces_a_file_that_an_option_names(cli, tmp_path, given):
+    FLAT.to_csv(tmp_path / "prices.csv")
+    (mine := tmp_path / "mine.csv").write_text(text := "date,A\n2021-01-04,1\n")
+    run = cli(
+        "backtest", tmp_path / "prices.csv", *(each.format(mine) for each in given), "--save-weights", mine
+    )
+    assert (run.status, "already read" in run.err, mine.read_text()) == (2, True, text)

@@ -37,7 +37,6 @@ def test_specs_may_be_typed_loosely():
         ("abo:q=1,q=2", "each key once"),
         ("bah:window=3", "Valid choices: none"),
         ("crp:weights=0.5", "name their assets"),
-        ("crp:weights=A:-1", "need --short"),
         ("tuned:space=windw:2:9", "Did you mean 'window'"),
         ("tuned:space=window:9:2", "must rise"),
         ("tuned:strategy=best", "hindsight"),

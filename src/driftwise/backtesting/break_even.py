@@ -88,7 +88,7 @@ class Trades:
         spread = np.ones(len(record.assets))
         if rules.impact:
             update_rates(costs, record.illiquidity[period], log_wealth)
-            spread = 1.0 * ((costs.impact > 0) & (costs.impact < np.inf))
+            spread *= (costs.impact > 0) & (costs.impact < np.inf)
         if rules.cash:
             spread[costs.cash] = 0.0
         spread /= max(spread.sum(), 1.0)

@@ -13,7 +13,7 @@ import pandas as pd
 from driftwise.arrays import Floats
 from driftwise.backtesting import metrics
 from driftwise.backtesting.break_even import Trades, break_even_fee, capacity
-from driftwise.backtesting.setup import Setup
+from driftwise.backtesting.setup import BUY_AND_HOLD, Setup
 from driftwise.engine.costs import Charges
 from driftwise.engine.limits import DUST
 from driftwise.engine.rules import Rules
@@ -24,8 +24,9 @@ from driftwise.markets.calendar import periods_per_year
 from driftwise.markets.market import Market
 from driftwise.plottable import Plottable
 from driftwise.strategies import as_strategy
-from driftwise.strategies.bah import BAH
 from driftwise.strategies.bcrp import BCRP
+
+BEST_CONSTANT = BCRP()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -96,7 +97,7 @@ class Result(Plottable):
     @property
     def ruin(self) -> Any:
         """The period in which wealth fell to zero, or None."""
-        return self.periods[self.record.log_growth.argmin()] if self.log_wealth == -math.inf else None
+        return self.periods[int(self.record.log_growth.argmin())] if self.log_wealth == -math.inf else None
 
     @cached_property
     def wealth_path(self) -> pd.Series:
@@ -209,17 +210,17 @@ class Result(Plottable):
     @property
     def buy_and_hold(self) -> "Result":
         """`bah`, under the same costs and no other rule."""
-        return self._yardstick("bah", BAH(), self.setup.costs_only)
+        return self._yardstick("bah", BUY_AND_HOLD, self.setup.costs_only)
 
     @property
     def benchmark(self) -> "Result":
         """What the figures and the verdict measure against. An asset or a series is followed free of costs."""
         chosen = self.setup.benchmark
         if isinstance(chosen, Market):
-            return self._yardstick("benchmark", BAH(), Setup(chosen, Rules(), self.warmup))
+            return self._yardstick("benchmark", BUY_AND_HOLD, Setup(chosen, Rules(), self.warmup))
         return (
             self.buy_and_hold
-            if chosen == BAH()
+            if chosen == BUY_AND_HOLD
             else self._yardstick("benchmark", chosen, self.setup.costs_only)
         )
 
@@ -251,7 +252,7 @@ class Result(Plottable):
         figures = metrics.performance(record, self.excess_returns, theirs, self.periods_per_year) | {
             "wealth": self.wealth,
             "break_even_fee": break_even_fee(ours, other, self.log_wealth - benchmark.log_wealth),
-            "regret": self._yardstick("bcrp", BCRP(), self.setup).log_wealth - self.log_wealth,
+            "regret": self._yardstick("bcrp", BEST_CONSTANT, self.setup).log_wealth - self.log_wealth,
             "in_cash": round(1.0 - invested, 12) + 0.0,
             "capacity": capacity(ours, other),
         }

@@ -23,13 +23,15 @@ from driftwise.reading.signals import first_closes
 from driftwise.strategies import all_names, as_strategy
 from driftwise.strategies.bah import BAH
 
+BUY_AND_HOLD = BAH()
+
 
 @dataclass(frozen=True, eq=False)
 class Setup:
     market: Market
     rules: Rules
     warmup: int = 0  # periods that strategies learn from before anything is bought
-    benchmark: Strategy | Market = field(default_factory=BAH)  # a Market is one series, on the same closes
+    benchmark: Strategy | Market = BUY_AND_HOLD  # a Market is one series, on the same closes
     yardsticks: dict[str, Any] = field(default_factory=dict, init=False, repr=False)  # their runs, made once
 
     @classmethod
@@ -55,13 +57,13 @@ class Setup:
     @property
     def benchmark_name(self) -> str:
         """As sentences name it."""
-        return "buy-and-hold" if self.benchmark == BAH() else self.benchmark_label
+        return "buy-and-hold" if self.benchmark == BUY_AND_HOLD else self.benchmark_label
 
     def without(self, asset: str) -> "Setup":
         """The same over the same dates, in a market that lacks `asset`."""
         market, rules = self.market, self.rules
         rest = market.select([each for each in market.assets if each != asset])
-        kept = ~np.isnan(np.delete(market.moves, market.assets.index(asset), axis=1)).all(axis=1)
+        kept = (np.delete(market.moves, market.assets.index(asset), axis=1) >= 0).sum(axis=1) > 0
         if kept[self.warmup :].sum() < 2:
             raise DataError(f"{market.name} has no period without {asset}.")
         fees = {name: fee for name, fee in rules.named_fees.items() if name != asset}
@@ -87,7 +89,7 @@ def _traded_range(periods: pd.Index, start: Any, end: Any) -> tuple[int, int]:
 
 def _read_benchmark(given: Any, market: Market, warmup: int) -> Strategy | Market:
     if given is None:
-        return BAH()
+        return BUY_AND_HOLD
     if isinstance(given, str) and given in market.assets:
         return _followed(market.prices[given].dropna(), given, market, warmup)
     if isinstance(given, Strategy) or (

@@ -11,7 +11,7 @@ from driftwise import progress
 from driftwise.cli import commands
 from driftwise.cli.bars import ProgressBars
 from driftwise.cli.discovery import add_commands
-from driftwise.cli.reports import typed_arguments
+from driftwise.cli.files import typed_arguments
 from driftwise.errors import DriftwiseError
 
 BAD_INPUT = 2

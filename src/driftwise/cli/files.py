@@ -1,9 +1,14 @@
 """Keeps a command from writing over its own input."""
 
-from collections.abc import Iterable
+import os
+import re
+from collections.abc import Iterable, Sequence
+from contextvars import ContextVar
 from pathlib import Path
 
 from driftwise.errors import InputError
+
+typed_arguments: ContextVar[Sequence[str]] = ContextVar("typed_arguments")
 
 
 def check_outputs(inputs: Iterable[str | Path | None], outputs: Iterable[Path | None]) -> None:
@@ -12,7 +17,7 @@ def check_outputs(inputs: Iterable[str | Path | None], outputs: Iterable[Path | 
     folders = [path for path in taken if path.is_dir()]
     taken += [file for folder in folders for file in folder.iterdir() if not _is_page(file)]
     for path in (each.expanduser() for each in outputs if each):
-        if any(_same(path, other) for other in taken):
+        if any(_same(path, other) for other in taken) or _mentions(path) > 1:
             raise InputError(
                 f"{path} is already read or written by this command. Choose another file, so as not to overwrite it."
             )
@@ -23,6 +28,13 @@ def check_outputs(inputs: Iterable[str | Path | None], outputs: Iterable[Path | 
         if path.is_dir() or not path.resolve().parent.is_dir():
             raise InputError(f"Cannot write {path}: name a file in a folder that exists.")
         taken.append(path)
+
+
+def _mentions(path: Path) -> int:
+    """How many of the typed arguments name this file, alone or inside a spec: signals, targets, groups and the like."""
+    parts = ({each.partition("=")[2], *re.split(r"[=,()+]", each), each} for each in typed_arguments.get(()))
+    files = ([name for name in map(os.path.expanduser, names) if os.path.isfile(name)] for names in parts)  # noqa: PTH113
+    return sum(any(_same(path, Path(name)) for name in names) for names in files)
 
 
 def _is_page(path: Path) -> bool:

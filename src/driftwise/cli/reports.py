@@ -5,18 +5,15 @@ import os
 import shlex
 import subprocess
 import sys
-from collections.abc import Iterable, Sequence
-from contextvars import ContextVar
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import driftwise as dw
-from driftwise.cli.files import check_outputs
+from driftwise.cli.files import check_outputs, typed_arguments
 
 if TYPE_CHECKING:
     from driftwise.report.page.write import Subject
-
-typed_arguments: ContextVar[Sequence[str]] = ContextVar("typed_arguments")
 
 
 def check_report(path: Path | None, others: Iterable[str | Path | None]) -> None:

@@ -58,7 +58,7 @@ class Record(NamedTuple):
             return self
         assets, delistings, *tables = self
         later = [each._replace(period=each.period - periods) for each in delistings if each.period >= periods]
-        return Record(assets, later, *(table[periods:] for table in tables))  # type: ignore[index, arg-type]
+        return Record(assets, later, *(table[periods:] for table in tables))
 
 
 @dataclass

@@ -81,7 +81,7 @@ def study(data: Any, events: Any = None, *, date_order: DateOrder | None = None,
     forecasts[FIXED] = spline.predict(fixed, train, design.horizon)[1]
     forecasts[GCV] = spline.predict(gcv_penalties(spline, train), train, design.horizon)[1]
     forecasts[LAST_PRICE] = np.repeat(train[:, -1:], design.horizon, axis=1)
-    fixed_penalty = pd.Series(np.exp(fixed), spline.penalties, name="penalty")
+    fixed_penalty = pd.Series(np.exp(fixed), list(spline.penalties), name="penalty")
     selection = Selection(events, choice, date_order)
     return Study(
         market, design, selection, table, scored, forecasts, rolled, step_sizes, trials, fixed_penalty

@@ -15,6 +15,10 @@ from driftwise.numerics.jit import kernel
 from driftwise.parameters import parameter
 from driftwise.reading.signals import known_from, read_dated
 
+WEEK = (
+    7 * 86_400_000_000
+)  # in microseconds. Weights dated over a holiday may come just before the first close
+
 
 @dataclass(frozen=True)
 class Schedule:
@@ -101,10 +105,7 @@ class Targets(Strategy):
                 f"{date_text(frame.index[row])}. Negative weights need --short (short=True in Python)."
             )
         state.times[:] = stamps_of(known_from(frame.index, calendar))
-        if (
-            state.times[0] > calendar.stamps[-1]
-            or state.times[-1] < 2 * calendar.stamps[0] - calendar.stamps[-1]
-        ):
+        if state.times[0] > calendar.stamps[-1] or state.times[-1] < calendar.stamps[0] - WEEK:
             theirs, ours = (
                 " to ".join(map(date_text, each[[0, -1]])) for each in (frame.index, calendar.closes)
             )
