@@ -20,7 +20,7 @@ from gpytorch.kernels import CosineKernel, LinearKernel, RBFKernel, ScaleKernel
 from gpytorch.priors import NormalPrior
 
 import driftwise as dw
-from driftwise.bayesopt.kernels import NOISE_FLOOR
+from driftwise.bayesopt.gp import NOISE_FLOOR
 from driftwise.engine.trader import Trader
 
 SAMPLED_PERIODS = 20

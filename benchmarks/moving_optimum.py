@@ -1,101 +1,107 @@
-"""The general optimiser beside a static one on moving test functions, and `tuned` beside fixed settings."""
+"""The optimiser beside its rivals on objectives that move, and `tuned` beside the setting that it starts from.
+
+The rivals' regrets take about half an hour a seed, so they are kept in the folder `--cache`.
+"""
+
+import argparse
+import json
+import warnings
+from pathlib import Path
+from time import perf_counter
 
 import numpy as np
+from moving_problems import PROBLEMS, SEEN, STEPS, UNSEEN
+from moving_rivals import Tpe, Wdbo, WindowedBotorch
+from scipy.stats import gmean
 
 import driftwise as dw
-from driftwise.bayesopt import Box, Optimizer, Simplex
+from driftwise.bayesopt import Box, Optimizer
 
-STEPS, SEEDS = 200, range(10)
-
-
-def circle(time, period):
-    return 0.5 + 0.3 * np.array([np.cos(2 * np.pi * time / period), np.sin(2 * np.pi * time / period)])
+RIVALS = {"W-DBO": Wdbo, "TPE": Tpe, "BoTorch": WindowedBotorch}
 
 
-def rotation(time):
-    return np.cos(2 * np.pi * (time / 50 + np.arange(4) / 4))
+def ours(dimensions, seed):
+    return Optimizer(Box(np.zeros(dimensions), 1), seed=seed)
 
 
-def hartmann_slice(x, time):
-    """Hartmann's three-dimensional function, with time sweeping its last coordinate."""
-    rates = np.array([[3, 10, 30], [0.1, 10, 35], [3, 10, 30], [0.1, 10, 35]])
-    centres = np.array([[3689, 1170, 2673], [4699, 4387, 7470], [1091, 8732, 5547], [381, 5743, 8828]]) / 1e4
-    points = np.column_stack([np.atleast_2d(x), np.full(len(np.atleast_2d(x)), time / STEPS)])
-    return np.exp(-(rates * (points[:, None] - centres) ** 2).sum(axis=2)) @ [1.0, 1.2, 3.0, 3.2]
-
-
-SQUARE = Box([0, 0], [1, 1])
-GRID = np.stack(np.meshgrid(*[np.linspace(0, 1, 61)] * 2), axis=-1).reshape(-1, 2)
-
-# Each has a domain, a space kernel, the objective, and its maximum at each time.
-PROBLEMS = {
-    "circling bowl": (SQUARE, "matern", lambda x, t: -np.sum((x - circle(t, 100)) ** 2), lambda t: 0.0),
-    "circling peak": (
-        SQUARE,
-        "matern",
-        lambda x, t: np.exp(-np.sum((x - circle(t, 150)) ** 2) / 0.1),
-        lambda t: 1.0,
-    ),
-    "drifting bowl, 4 dimensions": (
-        Box([0] * 4, [1] * 4),
-        "matern",
-        lambda x, t: -np.sum((x - 0.5 - (t / STEPS - 0.5) * np.array([0.8, -0.8, 0.6, -0.4])) ** 2),
-        lambda t: 0.0,
-    ),
-    "Hartmann 3, swept": (
-        SQUARE,
-        "matern",
-        lambda x, t: hartmann_slice(x, t)[0],
-        lambda t: hartmann_slice(GRID, t).max(),
-    ),
-    "rotating linear, simplex": (
-        Simplex(4),
-        "linear",
-        lambda x, t: x @ rotation(t),
-        lambda t: rotation(t).max(),
-    ),
-}
-
-
-def regret(problem, seed, **settings):
-    domain, space_kernel, objective, maximum = problem
-    optimizer = Optimizer(domain, space_kernel=space_kernel, seed=seed, **settings)
-    noise, total = np.random.default_rng(seed), 0.0
-    for time in range(STEPS):
-        point = optimizer.ask()
-        value = objective(point, time)
-        optimizer.tell(point, value + noise.normal(0, 0.01))
-        total += maximum(time) - value
-    return total / STEPS
-
-
-def print_regrets():
-    print("| function | gabor | spectral-mixture | static | gabor over static |\n|---|---|---|---|---|")
-    for name, problem in PROBLEMS.items():
-        gabor, mixture, static = (
-            np.mean([regret(problem, seed, time_kernel=kernel) for seed in SEEDS])
-            for kernel in ("gabor", "spectral-mixture", "static")
-        )
-        print(f"| {name} | {gabor:.3f} | {mixture:.3f} | {static:.3f} | {gabor / static:.2f} |", flush=True)
-
-
-def print_tuned():
-    space = {"window": (2, 30), "epsilon": (1, 100)}
-    grid = [dw.OLMAR(window=w, epsilon=e) for w in range(2, 31) for e in (1, 1.01, 1.1, 2, 5, 10, 30, 100)]
-    print(
-        "\n| dataset | fee | `olmar` | `tuned`, median of 5 seeds | best setting (hindsight) |\n|---|---|---|---|---|"
+def run(make, problem, seed, steps=STEPS):
+    """The regret of each step, and the seconds that the optimiser took over it."""
+    optimizer, noise, regrets, seconds = (
+        make(problem.dimensions, seed),
+        np.random.default_rng([seed, 1]),
+        [],
+        [],
     )
+    for step in range(steps):
+        start = perf_counter()
+        point = optimizer.ask(step / STEPS)
+        asked = perf_counter()
+        value, regret = problem.evaluate(point, step, noise)
+        evaluated = perf_counter()
+        optimizer.tell(point, value, step / STEPS)
+        seconds.append(asked - start + perf_counter() - evaluated)
+        regrets.append(float(regret))
+    return regrets, seconds
+
+
+def cached_regret(rival, name, seed, folder):
+    file = folder / f"{rival.__name__} {name} {seed}.json"
+    if not file.exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        file.write_text(json.dumps(run(rival, PROBLEMS[name], seed)[0]))
+    return np.mean(json.loads(file.read_text()))
+
+
+def print_regrets(options):
+    print(
+        f"| objective | driftwise | {' | '.join(RIVALS)} | over the best rival |\n|---|--:|--:|--:|--:|--:|"
+    )
+    ratios = {}
+    for name, problem in PROBLEMS.items():
+        own = np.mean([run(ours, problem, seed)[0] for seed in range(10)])
+        rivals = [
+            np.mean([cached_regret(rival, name, seed, options.cache) for seed in range(options.seeds)])
+            for rival in RIVALS.values()
+        ]
+        ratios[name] = own / min(rivals)
+        print(
+            f"| {name} | {' | '.join(f'{each:.3g}' for each in [own, *rivals])} | {ratios[name]:.2f} |",
+            flush=True,
+        )
+    for title, names in {"seen": SEEN, "unseen": UNSEEN, "all": PROBLEMS}.items():
+        print(f"Geometric mean, {title}: {gmean([ratios[name] for name in names]):.2f}")
+
+
+def print_speed(options):
+    """Steps 10 to 40, after both models have begun and our code has been compiled."""
+    own, rival = (np.median(run(make, SEEN["circling peak"], 0, 40)[1][10:]) for make in (ours, Wdbo))
+    print(f"A step: driftwise {1000 * own:.1f} ms, W-DBO {1000 * rival:.0f} ms, ratio {rival / own:.0f}")
+
+
+def print_tuned(options):
+    print(
+        "| dataset | fee | `olmar` | `tuned` over it, median of 5 seeds | worst seed |\n|---|--:|--:|--:|--:|"
+    )
+    space, medians = {"window": (2, 30), "epsilon": (1, 100)}, []
     for name in ("djia", "msci", "sp500", "tse", "nyse-o", "nyse-n"):
         market = dw.load(name)
         for fee in (0, 0.001):
             fixed = dw.backtest("olmar", market, fee=fee).wealth
-            tuned = np.median(
-                [dw.backtest(dw.Tuned("olmar", space, seed=s), market, fee=fee).wealth for s in range(5)]
-            )
-            best = max(dw.backtest(setting, market, fee=fee).wealth for setting in grid)
-            print(f"| {name} | {fee} | {fixed:.3g} | {tuned:.3g} | {best:.3g} |", flush=True)
+            ratios = [
+                dw.backtest(dw.Tuned("olmar", space, seed=s), market, fee=fee).wealth / fixed
+                for s in range(5)
+            ]
+            medians.append(np.median(ratios))
+            print(f"| {name} | {fee} | {fixed:.3g} | {medians[-1]:.2f} | {min(ratios):.2f} |", flush=True)
+    print(f"Geometric mean: {gmean(medians):.2f}")
 
 
 if __name__ == "__main__":
-    print_regrets()
-    print_tuned()
+    tables = {"speed": print_speed, "regret": print_regrets, "tuned": print_tuned}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("table", nargs="?", default="speed", choices=tables)
+    parser.add_argument("--seeds", type=int, default=1, help="of each rival")
+    parser.add_argument("--cache", type=Path, default=Path("build/moving-optimum"))
+    arguments = parser.parse_args()
+    warnings.simplefilter("ignore")
+    tables[arguments.table](arguments)

@@ -88,10 +88,6 @@ class Box:
             )
         return np.array(list(product((0.0, 1.0), repeat=self.dimensions)))
 
-    def linear_features(self, units: Floats) -> Floats:
-        """Centred coordinates, and a constant for the intercept."""
-        return np.column_stack([2 * units - 1, np.ones(len(units))])
-
     def _clip(self, points: Floats) -> Floats:
         return np.minimum(np.maximum(points, self.low), self.high)
 
@@ -164,10 +160,6 @@ class Simplex:
 
     def vertices(self) -> Floats:
         return np.eye(self.dimensions)
-
-    def linear_features(self, units: Floats) -> Floats:
-        """The coordinates themselves: they sum to 1, so they already hold an intercept."""
-        return units
 
 
 Constraint = Box | Simplex

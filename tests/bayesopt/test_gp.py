@@ -7,24 +7,26 @@ from scipy import integrate, optimize, stats
 
 from driftwise.bayesopt.acquisition import log_expected_improvement, propose
 from driftwise.bayesopt.fitting import Prior, refit
-from driftwise.bayesopt.gp import Observations, Points, condition, covariance, loss_gradient, predict
-from driftwise.bayesopt.kernels import NOISE_FLOOR
+from driftwise.bayesopt.gp import (
+    NOISE_FLOOR,
+    Observations,
+    Points,
+    condition,
+    covariance,
+    loss_gradient,
+    predict,
+)
 from driftwise.numerics.lbfgs import no_curvature
 
 ASSETS, NOW = 4, 121
 
 
-def dense_kernel(hyper, a, a_times, b, b_times, matern):
+def dense_kernel(hyper, a, a_times, b, b_times):
     a, b, lags = torch.tensor(a), torch.tensor(b), torch.tensor(a_times[:, None] - b_times[None, :]).double()
     values = hyper.exp()
-    in_time = sum(
-        variance * torch.exp(-(lags**2) / (2 * length**2)) * torch.cos(2 * torch.pi * lags / period)
-        for variance, length, period in values[1:-ASSETS].reshape(-1, 3)
-    )
-    if not matern:
-        return in_time * (a @ torch.diag(values[-ASSETS:]) @ b.T)
-    r = (5 * (a[:, None] - b[None, :]) ** 2 @ values[-ASSETS:] + 1e-300).sqrt()
-    return in_time * (1 + r + r**2 / 3) * torch.exp(-r)
+    _, variance, length, period = values[:-ASSETS]
+    in_time = variance * torch.exp(-(lags**2) / (2 * length**2)) * torch.cos(2 * torch.pi * lags / period)
+    return in_time * (a @ torch.diag(values[-ASSETS:]) @ b.T)
 
 
 def in_full(points):
@@ -34,20 +36,20 @@ def in_full(points):
 def dense(data, hyper, candidates):
     """The loss, its gradient, and the posterior mean and covariance at `candidates`."""
     hyper, x, y = torch.tensor(hyper, requires_grad=True), in_full(data.points), torch.tensor(data.responses)
-    gram = dense_kernel(hyper, x, data.times, x, data.times, data.matern)
+    gram = dense_kernel(hyper, x, data.times, x, data.times)
     gram = gram + (hyper[0].exp() + NOISE_FLOOR) * torch.eye(len(y), dtype=torch.float64)
     loss = -torch.distributions.MultivariateNormal(torch.zeros_like(y), gram).log_prob(y)
     loss.backward()
     now = np.full(len(candidates), NOW)
-    cross = dense_kernel(hyper, candidates, now, x, data.times, data.matern)
-    own = dense_kernel(hyper, candidates, now, candidates, now, data.matern)
+    cross = dense_kernel(hyper, candidates, now, x, data.times)
+    own = dense_kernel(hyper, candidates, now, candidates, now)
     mean, joint = cross @ torch.linalg.solve(gram, y), own - cross @ torch.linalg.solve(gram, cross.T)
     return loss.item(), hyper.grad.numpy(), mean.detach().numpy(), joint.detach().numpy()
 
 
 def problem(form, seed, length=10.0):
     random = np.random.default_rng(seed)
-    times, components = np.arange(1, NOW), 2 if form == "matern" else 1
+    times = np.arange(1, NOW)
     if form == "single assets":
         held = random.integers(1, ASSETS, len(times))  # asset 0 is never seen
         order = np.argsort(held, kind="stable")
@@ -56,19 +58,19 @@ def problem(form, seed, length=10.0):
     else:
         points = Points(random.dirichlet(np.ones(ASSETS), len(times)), np.zeros_like(times))
         vertices = Points(np.eye(ASSETS), np.zeros(ASSETS, dtype=np.int64))
-    centre = np.log([0.3, *[0.7, length, 25.0] * components, *[1.0] * ASSETS])
-    data = Observations(points, times, random.normal(size=len(times)), form == "matern", components)
+    centre = np.log([0.3, 0.7, length, 25.0, *[1.0] * ASSETS])
+    data = Observations(points, times, random.normal(size=len(times)))
     return data, centre + random.normal(0, 0.4, len(centre)), vertices
 
 
-@pytest.mark.parametrize("form", ["single assets", "mixtures", "matern"])
+@pytest.mark.parametrize("form", ["single assets", "mixtures"])
 @pytest.mark.parametrize("length", [0.3, 4.0, 200.0])
 def test_likelihood_gradient_and_posterior_match_a_dense_calculation(form, length):
     data, hyper, vertices = problem(form, 0, length)
     loss, gradient, mean, joint = dense(data, hyper, np.eye(ASSETS))
     fit = condition(data, hyper, NOW)
     posterior = predict(data, fit, vertices, NOW)
-    ours = [[covariance(data, fit, vertices, posterior, a, b) for b in range(ASSETS)] for a in range(ASSETS)]
+    ours = [[covariance(fit, vertices, posterior, a, b) for b in range(ASSETS)] for a in range(ASSETS)]
     assert fit.loss == pytest.approx(loss, abs=1e-8)
     assert loss_gradient(data, hyper, fit) == pytest.approx(gradient, abs=1e-8)
     assert posterior.mean == pytest.approx(mean, abs=1e-8)
@@ -76,7 +78,7 @@ def test_likelihood_gradient_and_posterior_match_a_dense_calculation(form, lengt
     assert np.array(ours) == pytest.approx(joint, abs=1e-8)
 
 
-@pytest.mark.parametrize("form", ["single assets", "matern"])
+@pytest.mark.parametrize("form", ["single assets", "mixtures"])
 def test_the_refit_ends_where_scipy_finds_no_better_map(form):
     data, hyper, _ = problem(form, 1)
     prior = Prior(hyper.copy(), 0.7)
@@ -102,7 +104,7 @@ def test_direct_never_beats_the_vertex_search(form, seed):
     _, _, mean, joint = dense(data, hyper, np.eye(ASSETS))
     fit, incumbent = condition(data, hyper, NOW), [mean.max(), data.responses.max(), -0.2][seed]
     posterior = predict(data, fit, vertices, NOW)
-    proposals = propose(data, fit, vertices, posterior, np.ones(ASSETS, dtype=bool), incumbent, 3, 0)
+    proposals = propose(fit, vertices, posterior, np.ones(ASSETS, dtype=bool), incumbent, 3, 0)
 
     def shortfall(raw):
         x = raw / raw.sum()

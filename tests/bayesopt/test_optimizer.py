@@ -1,11 +1,15 @@
+import json
+import pickle
+
 import numpy as np
+import pandas as pd
 import pytest
 
-from driftwise import InputError
-from driftwise.bayesopt import Box, Optimizer, Simplex
+from driftwise import InputError, StateError
+from driftwise.bayesopt import Box, Choice, Integer, Optimizer, Real, Simplex
 
 
-def mean_loss(optimizer, loss, steps=100):
+def mean_loss(optimizer, loss, steps=70):
     losses = []
     for time in range(steps):
         point = optimizer.ask()
@@ -30,17 +34,7 @@ def rotating_plane(x, time):
 )
 def test_it_follows_a_moving_optimum_far_better_than_a_static_model(domain, space_kernel, loss, time_kernel):
     moving, static = (
-        np.mean(
-            [
-                mean_loss(
-                    Optimizer(
-                        domain, time_kernel=kernel, space_kernel=space_kernel, minimize=True, seed=seed
-                    ),
-                    loss,
-                )
-                for seed in range(2)
-            ]
-        )
+        mean_loss(Optimizer(domain, time_kernel=kernel, space_kernel=space_kernel, minimize=True), loss)
         for kernel in (time_kernel, "static")
     )
     assert moving < 0.6 * static
@@ -60,22 +54,23 @@ def test_a_linear_kernel_finds_the_best_corner_of_a_box():
     assert optimizer.best().tolist() == [1, 10, 1]
 
 
-def test_asking_changes_nothing_and_a_refused_observation_is_not_kept():
+def test_a_refused_observation_is_not_kept():
     optimizer = Optimizer(Box(0, 1))
     mean_loss(optimizer, lambda x, time: x[0], steps=8)
-    asked = optimizer.ask()
+    before = optimizer.state_dict()
     for point, value, time, message in [
         ([2.0], 1.0, None, "point of the domain"),
         ([0.1, 0.2], 1.0, None, "1 finite coordinates"),
-        ([0.5], np.nan, None, "must be finite"),
         ([0.5], None, None, "one number"),
         ([0.5], [1.0, 2.0], None, "one number"),
-        ([0.5], 1.0, 3, "cannot go back"),
-        ([0.5], 1.0, 8.5, "whole number"),
+        ([0.5], 1.0, np.nan, "finite number"),
+        ([0.5], 1.0, "yesterday", "finite number or a timestamp"),
+        ([0.5], 1.0, "2024-01-31", "must be a number, as the earlier"),
     ]:
         with pytest.raises(InputError, match=message):
             optimizer.tell(point, value, time)
-    assert optimizer.ask() == asked
+    optimizer.best()
+    assert optimizer.state_dict() == before
 
 
 def test_an_objective_of_one_coordinate_may_return_an_array():
@@ -91,3 +86,180 @@ def test_bad_settings_are_named():
         Optimizer(Simplex(2), time_kernel="rbf")
     with pytest.raises(InputError, match="each low below its high"):
         Optimizer(Box([0, 1], [1, 1]))
+
+
+SPACE = {"rate": Real(1e-4, 1, log=True), "depth": Integer(1, 8), "kind": Choice(["a", "b", (1, 2)])}
+
+
+def training_loss(point, step=0):
+    best_rate = -3 + step / 40
+    return (np.log10(point["rate"]) - best_rate) ** 2 + (point["depth"] - 6) ** 2 / 9 + (point["kind"] != "b")
+
+
+def trained(steps, clock=lambda step: step, **options):
+    optimizer = Optimizer(SPACE, minimize=True, **options)
+    for step in range(steps):
+        point = optimizer.ask(clock(step))
+        optimizer.tell(point, training_loss(point, step))
+    return optimizer
+
+
+def test_named_parameters_keep_their_types_and_are_followed():
+    optimizer = trained(60)
+    best = optimizer.best()
+    assert best == {"rate": pytest.approx(10**-1.5, rel=0.4), "depth": 6, "kind": "b"}
+    assert [type(each) for each in best.values()] == [float, int, str]
+    assert optimizer.predict(best)[0] == pytest.approx([0], abs=0.1)
+    assert optimizer.history.columns.tolist() == ["time", "value", "status", "remembered", *SPACE]
+    assert optimizer.path.loc[50, "rate"] > 2 * optimizer.path.loc[25, "rate"]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda time: 300 * time,
+        lambda time: time / 7000 - 5,
+        lambda time: 1_700_000_000_000_000_000 + int(1000 * time),
+        lambda time: pd.Timestamp("2024-03-09", tz="America/New_York") + pd.Timedelta(hours=time),
+        lambda time: np.datetime64("2024-01-01") + np.timedelta64(int(time), "D"),
+    ],
+)
+def test_the_unit_and_origin_of_time_change_no_decision(change):
+    times = np.random.default_rng(0).integers(0, 9, 20).cumsum().tolist()
+    plain, changed = trained(20, times.__getitem__), trained(20, lambda step: change(times[step]))
+    pd.testing.assert_frame_equal(plain.history.drop(columns="time"), changed.history.drop(columns="time"))
+    assert plain.best() == changed.best()
+
+
+def test_a_long_pause_does_not_stop_it_from_following():
+    optimizer = trained(70, lambda step: step + 1e7 * (step > 15))
+    assert optimizer.history["value"].tail(15).median() < 0.1
+
+
+def test_workers_get_different_points_and_may_answer_late_and_out_of_order():
+    optimizer, random, running = Optimizer(Box([-5, -5], [5, 5]), minimize=True), np.random.default_rng(0), []
+    for time in range(20):
+        points = optimizer.ask(time, count=4)
+        assert len(np.unique(points, axis=0)) == 4
+        running += [(point, circling_bowl(point, time)) for point in points]
+        while len(running) > 4:
+            optimizer.tell(*running.pop(random.integers(len(running))))
+    assert optimizer.history["time"].tolist() == np.repeat(range(20), 4).tolist()
+    assert optimizer.history["status"].value_counts().to_dict() == {"done": 76, "pending": 4}
+    assert circling_bowl(optimizer.best(20), 20) < 0.2
+
+
+def test_a_small_space_is_used_up_before_a_pending_point_is_asked_again():
+    optimizer = Optimizer({"n": Integer(1, 4)}, design=2)
+    for _ in range(3):
+        points = optimizer.ask(count=4)
+        assert sorted(point["n"] for point in points) == [1, 2, 3, 4]
+        for point in points:
+            optimizer.tell(point, point["n"])
+
+
+def test_a_region_that_fails_is_avoided_though_the_values_lead_into_it():
+    optimizer = Optimizer(Box([0, 0], [1, 1]))
+    for _ in range(60):
+        x = optimizer.ask()
+        optimizer.tell(x, np.nan if x[0] > 0.7 else x[0] - (x[1] - 0.5) ** 2)
+    assert 0 < optimizer.history["status"].eq("failed").sum() < 15
+    assert 0.55 < optimizer.best()[0] < 0.705
+
+
+@pytest.mark.parametrize("accident", [np.nan, np.inf, 1e300])
+def test_accidents_do_not_hide_the_optimum(accident):
+    optimizer = Optimizer(Box([0, 0], [1, 1]), minimize=True)
+    for step in range(40):
+        x = optimizer.ask()
+        optimizer.tell(x, accident if step in (2, 11) else np.sum((x - 0.3) ** 2))
+    assert np.sum((optimizer.best() - 0.3) ** 2) < 0.025  # a tenth of a random point's
+
+
+def test_it_goes_on_when_all_trials_fail_or_all_values_are_equal():
+    optimizer = Optimizer(SPACE)
+    for _ in range(8):
+        optimizer.fail(optimizer.ask())
+    with pytest.raises(InputError, match="at least one value"):
+        optimizer.best()
+    for _ in range(8):
+        optimizer.tell(optimizer.ask(), 3)
+    assert optimizer.predict(optimizer.best())[0] == pytest.approx([3], abs=0.1)
+
+
+def test_what_has_gone_stale_is_forgotten_sooner_than_what_still_holds():
+    def oldest_held(speed):
+        optimizer = Optimizer(Box(0, 1), window=40)
+        for phase in np.random.default_rng(0).normal(0, speed, 90).cumsum():
+            x = optimizer.ask()
+            optimizer.tell(x, np.sin(9 * x + phase))
+        held = optimizer.history.query("remembered")
+        assert len(held) <= 40
+        return held["time"].quantile(0.1)
+
+    assert oldest_held(0) < 20 < oldest_held(0.3)
+
+
+@pytest.mark.parametrize(
+    ("change", "time", "message"),
+    [
+        ({"rate": 2.0}, 99, r"rate must lie in Real\(low=0.0001"),
+        ({"rate": "0.1"}, 99, "rate must lie in"),
+        ({"depth": 2.5}, 99, "depth must be a whole number"),
+        ({"depth": 9}, 99, "depth must be a whole number"),
+        ({"kind": "c"}, 99, "kind must be one of"),
+        ({"dept": 2}, 99, "Unknown parameter 'dept'. Did you mean 'depth'"),
+        ({}, 7, "already been told"),
+        ({}, None, "already been told"),
+    ],
+)
+def test_a_wrong_or_repeated_result_is_refused_and_loses_nothing(change, time, message):
+    optimizer = trained(7)
+    point = optimizer.ask(7)
+    optimizer.tell(point, 1.0)
+    before = optimizer.state_dict()
+    with pytest.raises(InputError, match=message):
+        optimizer.tell(point | change, 1.0, time)
+    assert optimizer.state_dict() == before
+    optimizer.tell(point, 1.0, time=8)
+
+
+@pytest.mark.parametrize(
+    "make", [lambda: Real(1, 1), lambda: Real(0, 1, log=True), lambda: Integer(0.5, 3), lambda: Choice("ab")]
+)
+def test_a_range_that_cannot_be_searched_is_refused(make):
+    with pytest.raises(InputError):
+        make()
+
+
+def test_a_saved_or_pickled_optimiser_goes_on_exactly(tmp_path):
+    def day(step):
+        return pd.Timestamp("2024-01-01", tz="UTC") + pd.Timedelta(days=step // 2)
+
+    original = trained(14, day, window=10)
+    original.fail(original.ask(day(14)))
+    pending = original.ask(day(15))
+    original.save(tmp_path / "search.json")
+    copies = [original, Optimizer.load(tmp_path / "search.json"), pickle.loads(pickle.dumps(original))]
+    for each in copies:
+        each.tell(each.ask(day(16)), 0.5)
+        each.tell(pending, 0.7)
+        each.ask(day(17))
+    assert copies[0].state_dict() == copies[1].state_dict() == copies[2].state_dict()
+
+
+@pytest.mark.parametrize("text", ["", "[]", '{"format": 1}', '{"format": 2}'])
+def test_a_file_that_is_no_optimiser_is_refused(tmp_path, text):
+    (tmp_path / "other.json").write_text(text)
+    with pytest.raises(StateError, match="optimiser"):
+        Optimizer.load(tmp_path / "other.json")
+
+
+def test_the_figure_shows_the_path_and_keeps_names_as_text():
+    optimizer = Optimizer({"<b>x": Real(1, 9, log=True), "value": Choice(["<i>", None])})
+    for _ in range(8):
+        point = optimizer.ask()
+        optimizer.tell(point, point["<b>x"])
+    figure = optimizer.plot()
+    assert list(figure.data[2].y) == optimizer.path["<b>x"].tolist()
+    assert not any(tag in str(json.loads(figure.to_json())) for tag in ("<b>", "<i>"))

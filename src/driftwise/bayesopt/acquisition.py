@@ -1,11 +1,11 @@
-"""Proposals by expected improvement with Kriging believer, and the choice among them."""
+"""ABO's proposals by expected improvement with Kriging believer, and the choice among them."""
 
 import math
 
 import numpy as np
 
 from driftwise.arrays import Bools, Floats, Ints
-from driftwise.bayesopt.gp import Conditioned, Observations, Points, Posterior, covariance
+from driftwise.bayesopt.gp import AtCandidates, Conditioned, Points, covariance
 from driftwise.numerics.jit import compiled, kernel
 
 
@@ -34,10 +34,9 @@ def best_mean(mean: Floats, allowed: Bools) -> float:
 
 @compiled
 def propose(
-    data: Observations,
     fit: Conditioned,
     candidates: Points,
-    posterior: Posterior,
+    posterior: AtCandidates,
     allowed: Bools,
     incumbent: float,
     count: int,
@@ -69,7 +68,7 @@ def propose(
             deviation = math.sqrt(variance[best])
             for c in range(size):
                 if candidates.blocks[c] == candidates.blocks[best]:
-                    shared = covariance(data, fit, candidates, posterior, c, best)
+                    shared = covariance(fit, candidates, posterior, c, best)
                     for earlier in range(made):
                         shared -= believed[earlier, c] * believed[earlier, best]
                     believed[made, c] = shared / deviation

@@ -1,4 +1,4 @@
-"""MAP hyperparameters under log-normal priors, refitted from their last values."""
+"""The MAP hyperparameters of ABO's Gaussian process under log-normal priors, refitted from their last values."""
 
 import math
 from typing import NamedTuple
@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from driftwise.arrays import Floats
-from driftwise.bayesopt.gp import Conditioned, Observations, condition, loss_gradient
-from driftwise.bayesopt.kernels import NOISE, first_scale
+from driftwise.bayesopt.gp import NOISE, SCALES, Conditioned, Observations, condition, loss_gradient
 from driftwise.numerics.jit import compiled, kernel
 from driftwise.numerics.lbfgs import Curvature, backtrack, next_step, remember
 from driftwise.numerics.simplex import dot
@@ -91,11 +90,11 @@ def _map_gradient(data: Observations, hyper: Floats, fit: Conditioned, prior: Pr
 def _inverse_curvature(data: Observations, size: int, prior_width: float) -> Floats:
     """A rough diagonal for L-BFGS to start from: curvature grows with the observations that bear on a value."""
     values, blocks = data.points
-    offset, counts = first_scale(data.components), np.zeros(size)
+    counts = np.zeros(size)
     for block in blocks:
         for column in range(values.shape[1]):
-            counts[offset + block + column] += 1.0
+            counts[SCALES + block + column] += 1.0
     for i in range(size):
-        information = (0.4 if i == NOISE else 0.05) * (len(blocks) if i < offset else counts[i])
+        information = (0.4 if i == NOISE else 0.05) * (len(blocks) if i < SCALES else counts[i])
         counts[i] = 1.0 / (information + 1.0 / prior_width**2)
     return counts

@@ -1,68 +1,181 @@
-"""The separable covariance k(t − t′) · k(x, x′), and the vector that holds its hyperparameters.
+"""Covariance functions over points and time, which combine by + and *.
 
-That vector holds logarithms: the noise variance; a variance, a length scale and a period for each Gabor
-component; then a scale for each dimension of x, which is the reciprocal of the paper's length scale.
+Each names its hyperparameters and their priors, and reads their logarithms from a mapping.
 """
 
-import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from driftwise.arrays import Floats
-from driftwise.numerics.jit import compiled, inlined, kernel
 
-NOISE, VARIANCE, LENGTH, PERIOD = range(4)
-NOISE_FLOOR = 1e-6  # of the responses' mean square; keeps the Gram matrix positive definite
-REACH = 8.0  # length scales, beyond which a Gabor kernel is below 1.3e-14 and counts as zero
+Named = Mapping[str, Floats]
 
-
-@kernel
-def first_scale(components: int) -> int:
-    return 1 + 3 * components
+# Given a loss's derivative by each entry of a Gram matrix, adds its derivatives by the log hyperparameters.
+Backward = Callable[[Floats, Named], None]
 
 
-@compiled
-def time_tables(hyper: Floats, components: int, longest_lag: int) -> Floats:
-    """By lag: the time kernel in row 0, and its derivative by hyperparameter k in row k.
+class LogNormal(NamedTuple):
+    """The prior of `size` hyperparameters that share a name."""
 
-    The table ends where the kernel has died out. One component is the Gabor kernel; more are a spectral mixture.
-    """
-    reach = 0.0
-    for component in range(components):
-        reach = max(reach, REACH * math.exp(hyper[LENGTH + 3 * component]))
-    tables = np.zeros((first_scale(components), int(min(reach, longest_lag)) + 1))
-    for row in range(0, 3 * components, 3):
-        variance = math.exp(hyper[row + VARIANCE])
-        inverse_length = math.exp(-hyper[row + LENGTH])
-        frequency = 2 * math.pi * math.exp(-hyper[row + PERIOD])
-        turn, phase = complex(math.cos(frequency), math.sin(frequency)), 1.0 + 0.0j
-        for lag in range(tables.shape[1]):
-            square = (lag * inverse_length) ** 2
-            envelope = variance * math.exp(-0.5 * square)
-            tables[0, lag] += envelope * phase.real
-            tables[row + VARIANCE, lag] = envelope * phase.real
-            tables[row + LENGTH, lag] = envelope * phase.real * square
-            tables[row + PERIOD, lag] = envelope * phase.imag * frequency * lag
-            phase *= turn
-    return tables
+    name: str
+    median: float
+    width: float
+    size: int = 1
 
 
-@kernel
-def space_term(matern: bool, a: float, b: float) -> float:
-    """One dimension's part of the sum, weighted by the scales, of which the space kernel is a function."""
-    return (a - b) * (a - b) if matern else a * b
+class Sites(NamedTuple):
+    """Points, a row each with coordinates from −1 to 1, and a time for each or one for all."""
+
+    points: Floats
+    times: Floats
 
 
-@inlined
-def space_kernel(
-    matern: bool, scales: Floats, block: int, a: Floats, i: int, b: Floats, j: int
-) -> tuple[float, float]:
-    """The linear or Matérn 5/2 kernel between the points a[i] and b[j], and its derivative by that sum."""
-    weighted = 0.0
-    for column in range(a.shape[1]):
-        weighted += scales[block + column] * space_term(matern, a[i, column], b[j, column])
-    if not matern:
-        return weighted, 1.0
-    distance = math.sqrt(5.0 * weighted)
-    decay = math.exp(-distance)
-    return (1.0 + distance + distance * distance / 3.0) * decay, -5.0 / 6.0 * (1.0 + distance) * decay
+class Kernel(ABC):
+    def priors(self) -> list[LogNormal]:
+        return [each for each in vars(self).values() if isinstance(each, LogNormal)]
+
+    @abstractmethod
+    def __call__(self, hyper: Named, a: Sites, b: Sites) -> tuple[Floats, Backward]:
+        """The covariances, in a shape that broadcasts to `a` by `b`. `Backward` holds only where `a` is `b`."""
+
+    def diagonal(self, hyper: Named, a: Sites) -> Floats:
+        return np.ones(len(a.points))
+
+    def __add__(self, other: "Kernel") -> "Kernel":
+        return Sum(self, other)
+
+    def __mul__(self, other: "Kernel") -> "Kernel":
+        return Product(self, other)
+
+
+@dataclass(frozen=True)
+class _Pair(Kernel):
+    left: Kernel
+    right: Kernel
+
+    def priors(self) -> list[LogNormal]:
+        return list(dict.fromkeys(self.left.priors() + self.right.priors()))
+
+
+class Sum(_Pair):
+    def __call__(self, hyper: Named, a: Sites, b: Sites) -> tuple[Floats, Backward]:
+        (left, left_backward), (right, right_backward) = self.left(hyper, a, b), self.right(hyper, a, b)
+
+        def backward(weights: Floats, gradient: Named) -> None:
+            left_backward(weights, gradient)
+            right_backward(weights, gradient)
+
+        return left + right, backward
+
+    def diagonal(self, hyper: Named, a: Sites) -> Floats:
+        return self.left.diagonal(hyper, a) + self.right.diagonal(hyper, a)
+
+
+class Product(_Pair):
+    def __call__(self, hyper: Named, a: Sites, b: Sites) -> tuple[Floats, Backward]:
+        (left, left_backward), (right, right_backward) = self.left(hyper, a, b), self.right(hyper, a, b)
+
+        def backward(weights: Floats, gradient: Named) -> None:
+            left_backward(weights * right, gradient)
+            right_backward(weights * left, gradient)
+
+        return left * right, backward
+
+    def diagonal(self, hyper: Named, a: Sites) -> Floats:
+        return self.left.diagonal(hyper, a) * self.right.diagonal(hyper, a)
+
+
+@dataclass(frozen=True)
+class Constant(Kernel):
+    variance: LogNormal
+
+    def __call__(self, hyper: Named, a: Sites, b: Sites) -> tuple[Floats, Backward]:
+        variance = np.exp(hyper[self.variance.name])
+
+        def backward(weights: Floats, gradient: Named) -> None:
+            gradient[self.variance.name][:] += weights.sum() * variance
+
+        return variance, backward
+
+    def diagonal(self, hyper: Named, a: Sites) -> Floats:
+        return np.exp(hyper[self.variance.name])
+
+
+@dataclass(frozen=True)
+class Power(Kernel):
+    """A weighted sum of each coordinate's `degree`th power: a plane for 1, a bowl or a dome for 2."""
+
+    degree: int
+
+    def __call__(self, hyper: Named, a: Sites, b: Sites) -> tuple[Floats, Backward]:
+        return a.points**self.degree @ (b.points**self.degree / b.points.shape[1]).T, lambda *_: None
+
+    def diagonal(self, hyper: Named, a: Sites) -> Floats:
+        squares: Floats = ((a.points**self.degree) ** 2).mean(axis=1)
+        return squares
+
+
+@dataclass(frozen=True)
+class Matern(Kernel):
+    """Matérn 5/2 over points. Each coordinate has its length, which kernels may share, times a common stretch."""
+
+    lengths: LogNormal
+    stretch: LogNormal
+
+    def __call__(self, hyper: Named, a: Sites, b: Sites) -> tuple[Floats, Backward]:
+        scales = np.sqrt(5) * np.exp(-hyper[self.lengths.name] - hyper[self.stretch.name])
+        x, y = a.points * scales, b.points * scales
+        squares = np.maximum((x * x).sum(axis=1)[:, None] + (y * y).sum(axis=1) - 2 * x @ y.T, 0.0)
+        distances = np.sqrt(squares)
+        decay = np.exp(-distances)
+        slope = (1 + distances) * decay
+
+        def backward(weights: Floats, gradient: Named) -> None:
+            pull = weights * slope
+            by_length = (2 / 3) * (pull.sum(axis=1) @ (x * x) - (x * (pull @ x)).sum(axis=0))
+            gradient[self.lengths.name][:] += by_length
+            gradient[self.stretch.name][:] += by_length.sum()
+
+        return slope + squares * decay / 3, backward
+
+
+@dataclass(frozen=True)
+class Fading(Kernel):
+    """exp(−lag / length) over time: a level that wanders and may jump."""
+
+    length: LogNormal
+
+    def __call__(self, hyper: Named, a: Sites, b: Sites) -> tuple[Floats, Backward]:
+        lags = np.abs(a.times[:, None] - b.times) * np.exp(-hyper[self.length.name])
+        value = np.exp(-lags)
+
+        def backward(weights: Floats, gradient: Named) -> None:
+            gradient[self.length.name][:] += np.vdot(weights, value * lags)
+
+        return value, backward
+
+
+@dataclass(frozen=True)
+class Cycle(Kernel):
+    """A Gabor kernel over time: a cosine within an envelope, here Matérn 5/2 so that a turn may be sudden."""
+
+    length: LogNormal
+    period: LogNormal
+
+    def __call__(self, hyper: Named, a: Sites, b: Sites) -> tuple[Floats, Backward]:
+        lags = a.times[:, None] - b.times
+        distances = np.abs(lags) * (np.sqrt(5) * np.exp(-hyper[self.length.name]))
+        decay, third = np.exp(-distances), distances * distances / 3
+        envelope = (1 + distances + third) * decay
+        frequency = 2 * np.pi * np.exp(-hyper[self.period.name])
+        turn = np.exp(1j * frequency * a.times)[:, None] * np.exp(-1j * frequency * b.times)
+
+        def backward(weights: Floats, gradient: Named) -> None:
+            gradient[self.length.name][:] += np.vdot(weights, third * (1 + distances) * decay * turn.real)
+            gradient[self.period.name][:] += frequency * np.vdot(weights, envelope * turn.imag * lags)
+
+        return envelope * turn.real, backward

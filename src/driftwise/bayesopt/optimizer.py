@@ -1,204 +1,386 @@
-"""ABO as an ask-and-tell optimiser for any objective."""
+"""Ask and tell, for an objective that changes with time."""
 
-from dataclasses import KW_ONLY, dataclass
-from typing import NamedTuple
+import json
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, Self, overload
 
 import numpy as np
-from numpy.typing import ArrayLike
+import pandas as pd
+from scipy.spatial.distance import cdist
 
-from driftwise.arrays import Floats, Ints
-from driftwise.bayesopt.acquisition import choose, propose
-from driftwise.bayesopt.fitting import Prior, refit, standardise
-from driftwise.bayesopt.gp import Conditioned, Observations, Points, condition, predict
+from driftwise.arrays import Bools, Floats
+from driftwise.atomic import replacing
+from driftwise.bayesopt import saving
+from driftwise.bayesopt.kernels import LogNormal, Sites
+from driftwise.bayesopt.search import Domain, search
+from driftwise.bayesopt.spaces import Range, Space
+from driftwise.bayesopt.surrogate import Belief, Surrogate, objective_kernel
+from driftwise.bayesopt.trials import SAME_POINT, Moment, Time, Trial, Trials
 from driftwise.domains import Box as Box
 from driftwise.domains import Simplex as Simplex
-from driftwise.errors import InputError
-from driftwise.numerics.lbfgs import no_curvature
-from driftwise.parameters import Parameter, check_parameters, parameter
+from driftwise.errors import InputError, StateError
+from driftwise.parameters import Options, Parameter, method_takes, parameter
+from driftwise.plottable import Plottable
 
-# The priors' medians: the variance, length scale and period of each Gabor component, and the noise variance.
-TIME_KERNELS = {
-    "gabor": [1.0, 30.0, 300.0],
-    "spectral-mixture": [0.5, 50.0, 1000.0, 0.25, 50.0, 80.0, 0.25, 50.0, 20.0],
-    "static": [1.0, 1e30, 1e30],
-}
-NOISE_SHARE = 0.02
-PRIOR_WIDTH = 1.5
-ITERATIONS = 10
-SAMPLES = 128  # in each round of the search
-ZOOMS = (0.1, 0.02)  # how far each later round strays from the best candidates so far
+OPTIMISM = 0.8  # deviations added to the mean, to rate a point
+DOME = 3.0  # in deviations of the values. Without it the corners, being least known, draw most exploration.
+ITERATIONS, FIRST_ITERATIONS = 4, 15  # of L-BFGS in a refit
+FIRST_FIT = 5  # results, before which the priors stand
+RECENT = 30  # results that are not forgotten, since the hyperparameters are learnt from neighbours in time
+PROBES = 20  # latest points, and as many random ones, at which relevance is measured
+NEGLIGIBLE = 3e-4  # relevance below which a result is forgotten
+TEMPERED = 50.0  # a shortfall from the best value counts for less beyond this many times the median one
+DISASTER = 30.0  # a shortfall this many times the next smaller counts as that one
+BARRED = 1e6  # taken off a score, for a point that will do only if no other does
+FAILURE_NOISE = LogNormal("noise", 0.1, 0.1)  # all but fixed: a few zeros and ones cannot tell it
 
-_TIME = Parameter(None, low=0, kind=int)
-
-
-class Memory(NamedTuple):
-    """All that an optimiser has learnt. The latest observations come last."""
-
-    units: Floats
-    times: Ints
-    values: Floats
-    told: Ints  # one entry: the observations so far
-    hyper: Floats
+_COUNT = Parameter(None, low=1, high=1000, kind=int)
 
 
-class _Model(NamedTuple):
-    data: Observations
+class SearchOptions(Options):
+    """How an optimiser searches."""
+
+    _: KW_ONLY
+    minimize: bool = parameter(False, "Seek low values rather than high ones.")
+    time_kernel: Literal["gabor", "spectral-mixture", "static"] = parameter(
+        "gabor", "How the objective changes. A spectral mixture is three Gabor kernels; static ignores time."
+    )
+    space_kernel: Literal["matern", "linear"] = parameter("matern", "Its form at any one time.")
+    q: int = parameter(1, "Proposals, of which the one with the best mean is asked for.", low=1, high=100)
+    window: int = parameter(100, "The most results that the model holds.", low=2, high=5000)
+    design: int = parameter(5, "Results at random points before the model chooses.", low=1)
+    seed: int = parameter(0, "Seeds the search.", low=0)
+
+
+class OptimizerOptions(SearchOptions):
+    domain: Mapping[str, Range] | Box | Simplex = parameter(
+        help="A dict of Real, Integer and Choice by name, a Box or a Simplex."
+    )
+
+
+class _Fitted(NamedTuple):
+    """Beliefs about the standardised objective, which is maximised, and about failing where that has happened."""
+
+    objective: Belief | None
     level: float
     unit: float
+    failure: Belief | None
 
 
-@dataclass(eq=False)
-class Optimizer:
-    """Follows the optimum of an objective that changes with time. Times are whole steps that never go back.
+class Optimizer(Plottable):
+    """Follows the optimum of an objective that changes with time.
 
-    Parameters
-    ----------
-    domain
-        A `Box` or a `Simplex`.
-    time_kernel
-        "gabor", "spectral-mixture" (three Gabor components), or "static" for an objective that stands still.
-    space_kernel
-        "matern" (5/2) or "linear", each with a length scale for every dimension.
-    q
-        Proposals by expected improvement, of which `ask` returns the one with the best posterior mean.
-    window
-        The observations remembered.
-    design
-        Random points asked for before the model chooses.
-    minimize
-        Seek low values rather than high ones.
+    A time is any number or timestamp, in any unit. If none is given, each result takes one step.
+
+    >>> from driftwise.bayesopt import Optimizer, Real
+    >>> optimizer = Optimizer({"x": Real(0, 1)}, minimize=True)
+    >>> for day in range(30):
+    ...     point = optimizer.ask(time=day)
+    ...     optimizer.tell(point, (point["x"] - day / 50) ** 2)
+    >>> round(optimizer.best(time=30)["x"], 1)
+    0.6
     """
 
-    domain: Box | Simplex
-    _: KW_ONLY
-    time_kernel: str = parameter("gabor", choices=tuple(TIME_KERNELS))
-    space_kernel: str = parameter("matern", choices=("matern", "linear"))
-    q: int = parameter(2, low=1, high=100)
-    window: int = parameter(100, low=2, high=5000)
-    design: int = parameter(5, low=1)
-    minimize: bool = False
-    seed: int = parameter(0, low=0)
+    drawn_by = "driftwise.report.optimum:path_figure"
 
-    def __post_init__(self) -> None:
-        check_parameters(self, lambda key: f"Optimizer: {key}")
-        if not isinstance(self.domain, Box | Simplex):
+    @method_takes(OptimizerOptions)
+    def __init__(self, options: OptimizerOptions) -> None:
+        domain = Space(options.domain) if isinstance(options.domain, Mapping) else options.domain
+        if not isinstance(domain, Domain):
             raise InputError(
-                f"The domain must be a Box(low, high) or a Simplex(dimensions); got {self.domain!r}."
+                "The domain must be a dict of Real, Integer and Choice, a Box(low, high) or a "
+                f"Simplex(dimensions); got {domain!r}."
             )
-        self.domain.check_searchable()
-        units = np.zeros((self.window, self.domain.dimensions))
-        if self.space_kernel == "linear":
-            self._vertices = self.domain.vertices()
-        width = self._points(units).values.shape[1]
-        scale = (10.0 if self.space_kernel == "matern" else 1.0) / width
-        self._prior = Prior(
-            np.log([NOISE_SHARE, *TIME_KERNELS[self.time_kernel], *[scale] * width]), PRIOR_WIDTH
-        )
-        times, told = np.zeros(self.window, dtype=np.int64), np.zeros(1, dtype=np.int64)
-        self.memory = Memory(units, times, np.zeros(self.window), told, self._prior.centre.copy())
+        domain.check_searchable()
+        self.domain, self.options = domain, SearchOptions.of(options)
+        self._vertices = domain.vertices() if options.space_kernel == "linear" else None
+        kernel = objective_kernel(domain.dimensions, options.space_kernel, options.time_kernel)
+        self._objective = Surrogate(kernel, DOME if options.space_kernel == "matern" else 0.0)
+        self._failure = Surrogate(kernel, noise=FAILURE_NOISE)
+        self._trials = Trials()
+        self._remembered: list[Trial] = []
+        self._dropped = 0  # trials that a saved state left out
 
-    def ask(self, time: int | None = None) -> Floats:
-        """The point to try at `time`, by default one step after the last observation. It changes nothing."""
-        now = self._time(time)
-        if self.memory.told[0] < self.design:
-            return self.domain.from_unit(self.domain.sample(self._random(), 1)[0])
-        return self._search(now, explore=True)
+    @overload
+    def ask(self, time: Time | None = None) -> Any: ...
+    @overload
+    def ask(self, time: Time | None = None, *, count: int) -> list[Any]: ...
+    def ask(self, time: Time | None = None, *, count: int | None = None) -> Any:
+        """The point to try at `time`, or a list of `count`. Each is pending until told, and others keep clear of it."""
+        if count is not None:
+            return [self.ask(time) for _ in range(_COUNT.checked(count, "count"))]
+        now = self._trials.moment(time)
+        units, optimum = self._propose(now)
+        self._trials.add(Trial(units, None if time is None else now, asked=True, optimum=optimum))
+        return self.domain.from_unit(units)
 
-    def best(self, time: int | None = None) -> Floats:
-        """The point with the best posterior mean at `time`."""
-        return self._search(self._time(time), explore=False)
+    def tell(self, point: Any, value: float, time: Time | None = None) -> None:
+        """Record the objective's value at `point` and `time`, by default the time for which it was asked.
 
-    def tell(self, point: ArrayLike, value: float, time: int | None = None) -> None:
-        """Record that the objective had `value` at `point` and `time`, and refit the hyperparameters."""
-        now, units = self._time(time), self._units(point)
-        if len(units) != 1 or not np.allclose(self.domain.nearest(units), units, rtol=0, atol=1e-6):
+        Results may come in any order. A value that is NaN or infinite records a failure.
+        """
+        units, number = self._units(point), _number(value)
+        if len(units) != 1 or not np.allclose(self.domain.nearest(units), units, rtol=0, atol=SAME_POINT):
             raise InputError(f"tell takes one point of the domain; got {point!r}.")
-        number = np.asarray(value)  # an objective of one coordinate gives an array of one entry
-        if not (number.size == 1 and number.dtype.kind in "biuf" and np.isfinite(number)):
-            raise InputError(
-                f"The objective's value must be finite, and one number; got {value!r} at time {now}."
-            )
-        memory = self.memory
-        for history, newest in (
-            (memory.units, units[0]),
-            (memory.times, now),
-            (memory.values, number.item()),
-        ):
-            history[:-1] = history[1:]
-            history[-1] = newest
-        memory.told[0] += 1
-        refit(self._model().data, memory.hyper, self._prior, no_curvature(len(memory.hyper)), ITERATIONS, now)
+        trial = self._trials.finish(units[0], number, time)
+        if trial.status == "done":
+            self._remembered.append(trial)
+        self._fitted = self._fit(learn=True)
+        if trial.status == "done" and self._forget():
+            self._fitted = self._fit(learn=False)
 
-    def predict(self, points: ArrayLike, time: int | None = None) -> tuple[Floats, Floats]:
+    def fail(self, point: Any, time: Time | None = None) -> None:
+        """Record that `point` gave no value. Points that are likely to fail are avoided."""
+        self.tell(point, math.nan, time)
+
+    def best(self, time: Time | None = None) -> Any:
+        """The point with the best posterior mean at `time`. It changes nothing."""
+        now, belief = self._trials.moment(time), self._belief()
+        return self.domain.from_unit(self._search(belief, now, 0.0, belief.sites.points[:0])[1])
+
+    def predict(self, points: Any, time: Time | None = None) -> tuple[Floats, Floats]:
         """The posterior mean and standard deviation of the objective at each point, without the noise."""
-        now, (data, level, unit) = self._time(time), self._model()
-        posterior = predict(
-            data, condition(data, self.memory.hyper, now), self._points(self._units(points)), now
-        )
-        return level + unit * posterior.mean, abs(unit) * np.sqrt(posterior.variance)
+        now, belief = self._trials.moment(time), self._belief()
+        mean, deviation = belief.predict(self._sites(self._units(points), [now]))
+        return self._fitted.level + self._fitted.unit * mean, abs(self._fitted.unit) * deviation
 
-    def _search(self, now: int, explore: bool) -> Floats:
-        data = self._model().data
-        fit = condition(data, self.memory.hyper, now)
-        if self.space_kernel == "linear":  # the acquisition is convex, so a vertex is best
-            return self.domain.from_unit(self._shortlist(data, fit, self._vertices, now, explore)[0])
-        random = self._random()
-        units = np.vstack([self.memory.units[-len(data.times) :], self.domain.sample(random, SAMPLES)])
-        for zoom in ZOOMS:
-            centres = self._shortlist(data, fit, units, now, explore)
-            near = centres[np.arange(SAMPLES) % len(centres)] + random.normal(
-                0, zoom, (SAMPLES, units.shape[1])
-            )
-            units = np.vstack([centres, self.domain.nearest(near)])
-        return self.domain.from_unit(self._shortlist(data, fit, units, now, explore)[0])
+    @property
+    def history(self) -> pd.DataFrame:
+        """Every trial: its time, value, status, whether the model still holds it, and its parameters."""
+        trials, held = self._trials.all, set(self._remembered)
+        facts = {key: [getattr(each, key) for each in trials] for key in ("time", "value", "status")}
+        frame = pd.DataFrame(facts | {"remembered": [each in held for each in trials]}).rename_axis("trial")
+        points = self._frame([each.units for each in trials])
+        return frame.join(points.rename(columns={key: f"{key}_parameter" for key in frame.columns}))
 
-    def _shortlist(
-        self, data: Observations, fit: Conditioned, units: Floats, now: int, explore: bool
-    ) -> Floats:
-        """The choice among `units`, then the other candidates that are worth a closer look."""
-        candidates = self._points(units)
-        posterior = predict(data, fit, candidates, now)
-        leader = int(posterior.mean.argmax())
-        if not explore:
-            return units[[leader]]
-        allowed = np.ones(len(units), dtype=np.bool_)
-        proposals = propose(data, fit, candidates, posterior, allowed, posterior.mean[leader], self.q, 0)
-        return units[list(dict.fromkeys([choose(proposals, posterior.mean), leader, *proposals.tolist()]))]
+    @property
+    def path(self) -> pd.DataFrame:
+        """By time, the point that was thought best when a trial was asked for."""
+        optima = {each.time: each.optimum for each in self._trials.finished if each.optimum is not None}
+        return self._frame(list(optima.values())).set_axis(pd.Index(list(optima), name="time"))
 
-    def _model(self) -> _Model:
-        memory = self.memory
-        if not memory.told[0]:
-            raise InputError("Tell the optimiser at least one observation first.")
-        rows = slice(-min(int(memory.told[0]), self.window), None)
-        level, sign = float(memory.values[rows].mean()), -1.0 if self.minimize else 1.0
-        responses = sign * (memory.values[rows] - level)
-        unit = sign * standardise(responses)
-        components = len(TIME_KERNELS[self.time_kernel]) // 3
-        points, matern = self._points(memory.units[rows]), self.space_kernel == "matern"
-        return _Model(Observations(points, memory.times[rows], responses, matern, components), level, unit)
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write `state_dict` as JSON. The file appears whole or not at all."""
+        text, target = json.dumps(self.state_dict()), Path(path).expanduser()
+        try:
+            with replacing(target) as draft:
+                draft.write_text(text)
+        except OSError as error:
+            raise StateError(f"Cannot write {target}: {error.strerror}.") from None
 
-    def _points(self, units: Floats) -> Points:
-        features = units if self.space_kernel == "matern" else self.domain.linear_features(units)
-        return Points(np.array(features, order="C"), np.zeros(len(units), dtype=np.int64))
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Self:
+        """The optimiser that `save` wrote, which goes on exactly as it would have."""
+        try:
+            state = json.loads(Path(path).expanduser().read_bytes())
+        except (OSError, ValueError) as error:
+            raise StateError(f"Cannot read an optimiser from {path}: {error}.") from None
+        return cls.from_state_dict(state)
 
-    def _units(self, points: ArrayLike) -> Floats:
-        array = np.array(points, dtype=float, ndmin=2)
+    def state_dict(self, forgotten: bool = True) -> dict[str, Any]:
+        """All that the optimiser is and knows, pending trials included, as values that JSON can hold.
+
+        Without the `forgotten` trials, its size has a limit.
+        """
+        kept = self._trials.all
+        if not forgotten:
+            needed = {
+                *self._remembered,
+                *self._trials.pending,
+                *self._trials.finished[-self.options.window :],
+            }
+            kept = [each for each in kept if each in needed]
+        numbers = {trial: number for number, trial in enumerate(kept)}
+        return {
+            "format": saving.FORMAT,
+            "domain": saving.describe_domain(self.domain),
+            "options": vars(self.options).copy(),
+            "trials": [saving.describe_trial(each) for each in numbers],
+            "finished": [numbers[each] for each in self._trials.finished if each in numbers],
+            "dropped": self._dropped + len(self._trials.all) - len(kept),
+            "remembered": [numbers[each] for each in self._remembered],
+            "objective": self._objective.state_dict(),
+            "failure": self._failure.state_dict(),
+        }
+
+    @classmethod
+    def from_state_dict(cls, state: Mapping[str, Any]) -> Self:
+        try:
+            if state["format"] != saving.FORMAT:
+                raise StateError(
+                    f"This release reads optimisers of format {saving.FORMAT}, not {state['format']}."
+                )
+            optimizer = cls(saving.build_domain(state["domain"]), **state["options"])
+            trials = [saving.build_trial(each) for each in state["trials"]]
+            optimizer._trials.restore(trials, state["finished"])
+            optimizer._dropped = int(state["dropped"])
+            optimizer._remembered = [trials[number] for number in state["remembered"]]
+            optimizer._objective.load_state_dict(state["objective"])
+            optimizer._failure.load_state_dict(state["failure"])
+            optimizer._fitted = optimizer._fit(learn=False)
+        except (LookupError, TypeError, ValueError, SyntaxError) as error:
+            raise StateError(f"This is not a saved optimiser, or it is damaged: {error!r}.") from None
+        return optimizer
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: each for key, each in vars(self).items() if key != "_fitted"}  # which holds closures
+
+    def __repr__(self) -> str:
+        domain = self.domain.ranges if isinstance(self.domain, Space) else self.domain
+        options = "".join(f", {key}={value!r}" for key, value in self.options.changed().items())
+        return f"Optimizer({domain}{options})"
+
+    def _propose(self, now: Moment) -> tuple[Floats, Floats | None]:
+        """The next unit point, and the one that seems best."""
+        pending, fitted = self._trials.pending[-self.options.window :], self._fitted
+        taken = np.array([each.units for each in pending]).reshape(-1, self.domain.dimensions)
+        if fitted.objective is None or len(self._remembered) < min(self.options.design, self.options.window):
+            units = self.domain.sample(self._random(), 32)
+            return units[
+                np.argmin(np.maximum(self._risk(units, now)[0], 0.0) + BARRED * _among(units, taken))
+            ], None
+        times = [now if each.time is None else each.time for each in pending]
+        belief = fitted.objective.believing(self._sites(taken, times)) if pending else fitted.objective
+        proposals = []
+        for _ in range(self.options.q):
+            if proposals:
+                belief = belief.believing(self._sites(taken[-1:], [now]))
+            units, optimum = self._search(belief, now, OPTIMISM, taken)
+            proposals.append(units)
+            taken = np.vstack([taken, units])
+        if len(proposals) > 1:
+            units = proposals[belief.predict(self._sites(np.array(proposals), [now]))[0].argmax()]
+        return units, optimum
+
+    def _search(self, belief: Belief, now: Moment, optimism: float, taken: Floats) -> tuple[Floats, Floats]:
+        times, worst = self._trials.paces([now]), belief.values.min() - 1.0
+
+        def rate(units: Floats) -> tuple[Floats, Floats]:
+            mean, deviation = belief.contrast(Sites(2 * units - 1, times))
+            score, (risk, doubt) = mean + optimism * deviation, self._risk(units, now)
+            # A point has the benefit of the doubt, so that one accident does not condemn it.
+            score -= np.clip(risk - doubt, 0.0, 1.0) * np.maximum(score - worst, 1.0)
+            return score - BARRED * _among(units, taken), mean - BARRED * self._beside_failure(units)
+
+        if self._vertices is None:
+            starts = np.array([each.units for each in self._remembered])
+            return search(self.domain, rate, starts[-RECENT:], self._random())
+        score, mean = rate(self._vertices)  # the score is convex, so a vertex is best
+        return self._vertices[score.argmax()], self._vertices[mean.argmax()]
+
+    def _risk(self, units: Floats, now: Moment) -> tuple[Floats, Floats]:
+        """The chance that each point fails, and its deviation."""
+        if self._fitted.failure is None:
+            return np.zeros(len(units)), np.zeros(len(units))
+        return self._fitted.failure.predict(self._sites(units, [now]))
+
+    def _beside_failure(self, units: Floats) -> Bools:
+        """Whether each point is not far nearer to a success than to any failure, and so is not to be called best."""
+        failure = self._fitted.failure
+        if failure is None:
+            return np.zeros(len(units), dtype=np.bool_)
+        distances, failed = cdist(2 * units - 1, failure.sites.points), failure.values > 0
+        beside: Bools = distances[:, failed].min(axis=1) < 10 * distances[:, ~failed].min(axis=1, initial=np.inf)
+        return beside
+
+    @cached_property
+    def _fitted(self) -> _Fitted:
+        return self._fit(learn=False)
+
+    def _fit(self, learn: bool) -> _Fitted:
+        def fit(surrogate: Surrogate, trials: list[Trial], values: Floats) -> Belief:
+            sites = self._sites(np.array([each.units for each in trials]), [each.time for each in trials])
+            iterations = FIRST_ITERATIONS if len(trials) == FIRST_FIT else ITERATIONS
+            return surrogate.fit(sites, values, iterations if learn and len(trials) >= FIRST_FIT else 0)
+
+        latest = self._trials.finished[-self.options.window :]
+        failed = np.array([each.status == "failed" for each in latest], dtype=float)
+        failure = fit(self._failure, latest, failed) if failed.any() else None
+        if not self._remembered:
+            return _Fitted(None, 0.0, 1.0, failure)
+        sign = -1.0 if self.options.minimize else 1.0
+        values, level, unit = _standardised(sign * np.array([each.value for each in self._remembered]))
+        return _Fitted(fit(self._objective, self._remembered, values), sign * level, sign * unit, failure)
+
+    def _forget(self) -> bool:
+        """Drop the result that tells least about the present, if that is next to nothing or the model is full."""
+        spared = min(RECENT, self.options.window // 2)
+        if len(self._remembered) <= max(spared, min(self.options.design, self.options.window)):
+            return False
+        belief = self._belief()
+        by_time = np.argsort(belief.sites.times, kind="stable")
+        older, latest = by_time[:-spared], by_time[-min(spared, PROBES) :]
+        points = np.vstack([belief.sites.points[latest], 2 * self.domain.sample(self._random(), PROBES) - 1])
+        relevance = belief.relevance(Sites(points, np.ones(1)))[older]
+        if relevance.min() > NEGLIGIBLE and len(self._remembered) <= self.options.window:
+            return False
+        del self._remembered[older[relevance.argmin()]]
+        return True
+
+    def _belief(self) -> Belief:
+        if self._fitted.objective is None:
+            raise InputError("Tell the optimiser at least one value first.")
+        return self._fitted.objective
+
+    def _sites(self, units: Floats, times: Sequence[Moment]) -> Sites:
+        return Sites(2 * units - 1, self._trials.paces(times))
+
+    def _units(self, points: Any) -> Floats:
+        if isinstance(self.domain, Space):
+            rows = points.to_dict("records") if isinstance(points, pd.DataFrame) else points
+            units = [
+                self.domain.to_unit(each) for each in (rows if isinstance(rows, list | tuple) else [rows])
+            ]
+            return np.array(units).reshape(-1, self.domain.dimensions)
+        try:
+            array = np.array(points, dtype=float, ndmin=2)
+        except (TypeError, ValueError):
+            array = np.empty(0)
         if array.shape[1:] != (self.domain.dimensions,) or not np.isfinite(array).all():
             raise InputError(f"A point needs {self.domain.dimensions} finite coordinates; got {points!r}.")
         return self.domain.to_unit(array)
 
-    def _time(self, time: int | None) -> int:
-        told, latest = self.memory.told[0], int(self.memory.times[-1])
-        if time is None:
-            return latest + 1 if told else 0
-        now: int = _TIME.checked(time, "time")
-        if now < latest:
-            raise InputError(f"Time cannot go back: got {now} after an observation at {latest}.")
-        if told and now - self.memory.times[-min(told, self.window)] > 1_000_000:
-            raise InputError(
-                "The window may span at most 1,000,000 steps. Count time in steps, not in seconds."
-            )
-        return now
+    def _frame(self, units: list[Floats]) -> pd.DataFrame:
+        points: list[Any] = [self.domain.from_unit(each) for each in units]
+        if isinstance(self.domain, Space):
+            return pd.DataFrame(points, columns=list(self.domain.ranges))
+        return pd.DataFrame(points, columns=[f"x{i}" for i in range(self.domain.dimensions)])
 
     def _random(self) -> np.random.Generator:
-        return np.random.default_rng([self.seed, self.memory.told[0]])
+        return np.random.default_rng([self.options.seed, self._dropped + len(self._trials.all)])
+
+
+def _number(value: Any) -> float:
+    number = np.asarray(value)  # an objective of one coordinate gives an array of one entry
+    if not (number.size == 1 and number.dtype.kind in "biuf"):
+        raise InputError(
+            f"The objective's value must be one number; got {value!r}. For a failure, call fail."
+        )
+    return float(number.item()) if np.isfinite(number) else math.nan
+
+
+def _standardised(values: Floats) -> tuple[Floats, float, float]:
+    """Values of mean 0 and deviation 1, and that level and unit. Disasters are tempered, or they hide the rest."""
+    size = np.abs(values).max() or 1.0
+    best = values.max() / size
+    shortfalls = best - values / size
+    limit = 1.0
+    if shortfalls.any():
+        ranked = np.sort(shortfalls[shortfalls > 0])
+        upper = ranked[(len(ranked) - 1) // 2 :]
+        ordinary = upper[np.r_[upper[1:] > DISASTER * upper[:-1], True].argmax()]
+        limit = TEMPERED * upper[0]
+        ratios = np.minimum(shortfalls, ordinary) / limit
+        shortfalls = np.where(ratios > 1, 2 - 1 / np.maximum(ratios, 1), ratios)
+    mean, deviation = shortfalls.mean(), shortfalls.std() or 1.0
+    return (mean - shortfalls) / deviation, size * (best - limit * mean), size * limit * deviation
+
+
+def _among(units: Floats, taken: Floats) -> Bools:
+    among: Bools = (cdist(units, taken, "chebyshev") <= SAME_POINT).any(axis=1)
+    return among

@@ -7,8 +7,7 @@ import numpy as np
 from driftwise.arrays import Bools, Floats, Ints
 from driftwise.bayesopt.acquisition import best_mean, choose, propose
 from driftwise.bayesopt.fitting import Prior, refit, standardise
-from driftwise.bayesopt.gp import predict
-from driftwise.bayesopt.kernels import NOISE_FLOOR
+from driftwise.bayesopt.gp import NOISE_FLOOR, SCALES, predict
 from driftwise.engine.strategy import Effort, Period, Strategy
 from driftwise.numerics.draws import draw
 from driftwise.numerics.jit import compiled, kernel
@@ -157,7 +156,7 @@ class ABO(Strategy):
         else:
             incumbent = best_mean(posterior.mean, period.tradable)
         # Expected improvement is convex in the weights, so its maximum over the simplex is at a vertex.
-        proposals = propose(data, fit, vertices, posterior, period.tradable, incumbent, state.q, favoured)
+        proposals = propose(fit, vertices, posterior, period.tradable, incumbent, state.q, favoured)
         _hold(state, choose(proposals, posterior.mean))
 
         for i in range(assets):
@@ -199,13 +198,13 @@ class ABO(Strategy):
 
     def beliefs(self, state: AboState) -> Mapping[str, Floats | Mapping[str, float]]:
         """The posterior, the proposals, and the hyperparameters in the units of the returns."""
-        noise, signal, length, cycle = np.exp(state.hyper[:4])
+        noise, signal, length, cycle = np.exp(state.hyper[:SCALES])
         square = state.unit[0] ** 2
         return {
             "mean": state.mean,
             "deviation": state.deviation,
             "proposal": state.proposal,
-            "length_scale": 1 / (square * signal * np.exp(state.hyper[4:])),
+            "length_scale": 1 / (square * signal * np.exp(state.hyper[SCALES:])),
             "hyperparameters": {
                 "time_length_scale": length,
                 "period": cycle,

@@ -1,33 +1,33 @@
+import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from statistics import fmean
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
 from driftwise.arrays import Floats
 from driftwise.bayesopt.optimizer import Optimizer
-from driftwise.domains import Box
+from driftwise.bayesopt.spaces import Choice, Range
 from driftwise.engine.rules import Rules
 from driftwise.engine.states import State, carry_over, conform_weights
 from driftwise.engine.strategy import Effort, Period, Strategy, begun, show
 from driftwise.engine.trader import Trader
+from driftwise.errors import InputError
 from driftwise.markets.market import Market
 from driftwise.parameters import parameter
+from driftwise.strategies.mix import Mix, MixState
 from driftwise.strategies.parts.nesting import read_inner, write_inner
-from driftwise.strategies.parts.spaces import Space, at, checked_space, read_space, write_space
+from driftwise.strategies.parts.spaces import checked_space, read_space, write_space
 
 REMEMBERED_TRIALS = 48
 
 
-class Tuned(Strategy):
-    """Another strategy, whose parameters Bayesian optimisation keeps adjusting from recent periods.
-
-    Every so often, a few settings are replayed over the remembered periods, with today's fees and lag. The
-    setting that the optimiser then rates best takes over, with the state that its own replay gives it.
-    """
+class Tuning(Strategy):
+    """What to tune, and how often."""
 
     strategy: Any = parameter(
         "olmar",
@@ -37,7 +37,7 @@ class Tuned(Strategy):
     )
     space: Any = parameter(
         (),
-        "Ranges, as window:2:30+epsilon:1:50. If none, around each number.",
+        "Ranges or choices, as window:2:30+response:net/log. If none, around each number.",
         read=read_space,
         write=write_space,
     )
@@ -48,12 +48,22 @@ class Tuned(Strategy):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        checked_space(self.strategy, self.space)
+        self.ranges  # noqa: B018 (refuses a space that does not suit the strategy)
         vars(self).update(from_holdings=self.strategy.from_holdings, as_given=self.strategy.as_given)
 
     @cached_property
-    def ranges(self) -> Space:
+    def ranges(self) -> dict[str, Range]:
         return checked_space(self.strategy, self.space)
+
+    def reads(self, fields: Sequence[str]) -> Sequence[str]:
+        return self.strategy.reads(fields)  # type: ignore[no-any-return]
+
+    def check_market(self, assets: Sequence[str], periods: int) -> None:
+        self.strategy.check_market(assets, periods)
+
+
+class Challenger(Tuning):
+    """The part of `Tuned` that searches: a strategy at whichever setting has lately done best."""
 
     def init(self, assets: Sequence[str]) -> State:
         inner = self.strategy.init(assets)
@@ -62,12 +72,13 @@ class Tuned(Strategy):
             weights=np.array(inner.weights),
             inner=inner,
             born=0,  # the close at which the inner state began
-            setting={key: getattr(self.strategy, key) for key, _, _ in self.ranges},
+            setting={key: getattr(self.strategy, key) for key in self.ranges},
             assets=list(assets),
             recent=np.ones((self.memory + 1, len(assets))),  # a ring, as are the stamps and the fields
             stamps=np.zeros(self.memory + 1, np.int64),
             fields=State(),
-            search=self._optimizer().memory,
+            search=Optimizer(self.ranges, window=REMEMBERED_TRIALS, seed=self.seed).state_dict(),
+            scored=0,
         )
 
     def begin(self, state: State, period: Period) -> State:
@@ -76,9 +87,6 @@ class Tuned(Strategy):
         state.fields = State(**dict.fromkeys(self.reads(tuple(period.fields)), np.nan * state.recent))
         self._remember(state, period)
         return state
-
-    def reads(self, fields: Sequence[str]) -> Sequence[str]:
-        return self.strategy.reads(fields)  # type: ignore[no-any-return]
 
     def step(self, state: State, period: Period) -> None:
         self._remember(state, period)
@@ -107,29 +115,41 @@ class Tuned(Strategy):
             **{key: getattr(given_rules, key) for key in ("lag", "short", "leverage", "borrow")},
         )
 
-        def growth(strategy: Strategy) -> float:
-            return float(Trader.fresh(strategy, rules, market, born=born).advance(market).log_growth.mean())
+        replays: dict[tuple[Any, ...], float] = {}
 
-        optimizer, time = self._optimizer(), period.age // self.every
-        optimizer.memory = state.search
-        given = growth(self.strategy)  # scoring against it removes the luck that all settings share
+        def growth(setting: Mapping[str, Any]) -> float:
+            if (key := tuple(setting.values())) not in replays:
+                try:
+                    strategy = replace(self.strategy, **setting)
+                except InputError:  # values that are each allowed, but not together
+                    return math.nan
+                trader = Trader.fresh(strategy, rules, market, born=born)
+                replays[key] = float(trader.advance(market).log_growth.mean())
+            return replays[key]
+
+        optimizer, time = Optimizer.from_state_dict(state.search), period.age // self.every
+        # Scoring against the given setting removes the luck that all settings share.
+        given = growth({key: getattr(self.strategy, key) for key in self.ranges})
         for _ in range(self.trials):
-            point = optimizer.ask(time)
-            optimizer.tell(point, growth(at(self.strategy, self.ranges, point)) - given, time)
-        best = at(self.strategy, self.ranges, optimizer.best(time))
-        if optimizer.memory.told[0] > optimizer.design and growth(best) > growth(self._current(state)):
-            trader = Trader.fresh(best, rules, market, born=born)
+            setting = optimizer.ask(time)
+            optimizer.tell(setting, score := growth(setting) - given)
+            state.scored += math.isfinite(score)
+        state.search = optimizer.state_dict(forgotten=False)
+        if state.scored > optimizer.options.design and growth(best := optimizer.best(time)) > growth(
+            state.setting
+        ):
+            state.setting = best
+            trader = Trader.fresh(self._current(state), rules, market, born=born)
             trader.advance(market.rows(0, -1))
             state.inner, state.born = trader.state, born
-            state.setting = {key: getattr(best, key) for key in state.setting}
-
-    def _optimizer(self) -> Optimizer:
-        box = Box(np.zeros(len(self.ranges)), np.ones(len(self.ranges)))
-        return Optimizer(box, q=1, window=REMEMBERED_TRIALS, seed=self.seed)
 
     def _current(self, state: State) -> Strategy:
-        current: Strategy = replace(self.strategy, **state.setting)
-        return current
+        """Kept, since building a strategy takes longer than most steps."""
+        setting, current = vars(self).get("_latest", (None, None))
+        if setting != state.setting:
+            current = replace(self.strategy, **state.setting)
+            vars(self)["_latest"] = dict(state.setting), current
+        return cast(Strategy, current)
 
     def resize(self, state: State, old: Sequence[str], new: Sequence[str]) -> State:
         inner = self._current(state).resize(state.inner, old, new)
@@ -142,13 +162,16 @@ class Tuned(Strategy):
         changes |= {"recent": carry_over(state.recent, blank, old, new), "fields": State(**fields)}
         return State(**vars(state) | changes)
 
-    def check_market(self, assets: Sequence[str], periods: int) -> None:
-        self.strategy.check_market(assets, periods)
-
     def effort(self, assets: int, periods: int) -> Effort:
         """From the given setting and those at either end of the ranges, since the search may settle anywhere."""
-        ends = (at(self.strategy, self.ranges, np.full(len(self.ranges), end)) for end in (0.0, 1.0))
-        settings = [self.strategy, *ends]
+        settings = [self.strategy]
+        for end in (0, -1):
+            ends = {
+                key: (each.values if isinstance(each, Choice) else (each.low, each.high))[end]
+                for key, each in self.ranges.items()
+            }
+            with suppress(InputError):
+                settings.append(replace(self.strategy, **ends))
         runs = [each.effort(assets, periods) for each in settings]
         replays = [each.effort(assets, min(self.memory, periods)) for each in settings]
         count = periods // self.every * (self.trials + 3)
@@ -160,5 +183,57 @@ class Tuned(Strategy):
             advice="Each adjustment replays the strategy: raise every, lower memory or trials, or narrow the space.",
         )
 
-    def beliefs(self, state: State) -> Mapping[str, Floats | Mapping[str, float]]:
-        return {"parameters": state.setting}
+
+class Tuned(Tuning):
+    """Another strategy, whose parameters Bayesian optimisation keeps adjusting from recent periods.
+
+    Every so often, a few settings are replayed over the remembered periods, with today's fees and lag, and the
+    best takes over. The best of the past is often just the luckiest, so part of the wealth stays with the given
+    setting, and each part keeps what it earns.
+    """
+
+    anchor: float = parameter(
+        0.8, "The share of wealth that starts with the given setting, and is never tuned.", low=0, below=1
+    )
+
+    @cached_property
+    def _parts(self) -> Mix:
+        challenger = Challenger.of(self)
+        return Mix(of=[self.strategy, challenger] if self.anchor else [challenger])
+
+    def init(self, assets: Sequence[str]) -> MixState:
+        return self._parts.init(assets)
+
+    def begin(self, state: MixState, period: Period) -> MixState:
+        state = self._parts.begin(state, period)
+        if self.anchor:
+            state.log_wealths[:] = np.log([self.anchor, 1 - self.anchor])
+            for portfolio, log_wealth in zip(state.portfolios, state.log_wealths, strict=True):
+                portfolio.ledger.log_wealth[0] = log_wealth
+        return state
+
+    def step(self, state: MixState, period: Period) -> None:
+        self._parts.step(state, period)
+
+    def resize(self, state: MixState, old: Sequence[str], new: Sequence[str]) -> MixState:
+        return self._parts.resize(state, old, new)
+
+    def reserve(self, state: MixState, periods: int) -> MixState:
+        return self._parts.reserve(state, periods)
+
+    def effort(self, assets: int, periods: int) -> Effort:
+        return self._parts.effort(assets, periods)
+
+    def beliefs(self, state: MixState) -> Mapping[str, Floats | Mapping[str, float]]:
+        """The tuned part's setting, with a word as its position among the choices, and its share of wealth."""
+        setting = state.members[-1].setting
+        parameters = {
+            key: _position(setting[key], each) if isinstance(setting[key], str) else setting[key]
+            for key, each in self.ranges.items()
+        }
+        *_, share = self._parts.beliefs(state)["shares"].values()
+        return {"parameters": parameters, "shares": {"given": 1 - share, "tuned": share}}
+
+
+def _position(word: str, among: Range) -> float:
+    return among.values.index(word) if isinstance(among, Choice) and word in among.values else math.nan

@@ -71,4 +71,4 @@ def observations(
     for asset in range(assets):
         vertices.blocks[asset] = 0 if dense else asset
         vertices.values[asset, asset - vertices.blocks[asset]] = 1.0
-    return Observations(points, times, sorted_responses, False, 1), vertices
+    return Observations(points, times, sorted_responses), vertices

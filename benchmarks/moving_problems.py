@@ -1,0 +1,143 @@
+"""Objectives whose optimum moves. Each is maximised over the unit cube while time runs from 0 to 1."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.spatial.distance import cdist
+from scipy.stats import qmc
+
+STEPS = 100
+
+
+@dataclass(frozen=True)
+class Function:
+    dimensions: int
+    value: Callable  # of points, one a row, and a time
+    noise: float  # the deviation of an evaluation
+
+    def evaluate(self, point, step, random):
+        """What the optimiser is told, and the regret."""
+        value = self.value(point[None], step / STEPS)[0]
+        return value + random.normal(0, self.noise), self.maxima[step] - value
+
+    @cached_property
+    def maxima(self):
+        points, bounds, maxima = (
+            qmc.Sobol(self.dimensions, seed=0).random(4096),
+            [(0, 1)] * self.dimensions,
+            [],
+        )
+        for time in np.arange(STEPS) / STEPS:
+            start = points[self.value(points, time).argmax()]
+            found = minimize(lambda x, t: -self.value(x[None], t)[0], start, (time,), bounds=bounds)
+            points[0] = found.x
+            maxima.append(-found.fun)
+        return maxima
+
+
+def circle(turns):
+    return 0.5 + 0.3 * np.array([np.cos(2 * np.pi * turns), np.sin(2 * np.pi * turns)])
+
+
+def squares(x):
+    return (x**2).sum(axis=1)
+
+
+def with_time(x, time):
+    return np.column_stack([x, np.full(len(x), time)])
+
+
+def hartmann3(x):
+    rates = np.array([[3, 10, 30], [0.1, 10, 35], [3, 10, 30], [0.1, 10, 35]])
+    centres = np.array([[3689, 1170, 2673], [4699, 4387, 7470], [1091, 8732, 5547], [381, 5743, 8828]]) / 1e4
+    return np.exp(-(rates * (x[:, None] - centres) ** 2).sum(axis=2)) @ [1.0, 1.2, 3.0, 3.2]
+
+
+def styblinski_tang(x):
+    z = 8 * x - 4
+    return -0.5 * (z**4 - 16 * z**2 + 5 * z).sum(axis=1)
+
+
+def camel(x, angle):
+    a, b = ((x - 0.5) @ [[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]]).T * 3
+    return -((4 - 2.1 * a**2 + a**4 / 3) * a**2 + a * b + (4 * b**2 - 4) * b**2)
+
+
+def shekel(x):
+    centres = np.array([[4, 4, 4, 4], [1, 1, 1, 1], [8, 8, 8, 8], [6, 6, 6, 6], [3, 7, 3, 7]])
+    return (1 / (((10 * x[:, None] - centres) ** 2).sum(axis=2) + np.array([0.1, 0.2, 0.2, 0.4, 0.4]))).sum(
+        axis=1
+    )
+
+
+def moving_peaks(x, time):
+    """Five cones, which jump and change height ten times."""
+    random, changes = np.random.default_rng(0), int(10 * time)
+    centres = random.uniform(0.2, 0.8, (5, 3)) + random.normal(0, 0.04, (10, 5, 3))[:changes].sum(axis=0)
+    heights = 50 + random.normal(0, 5, (10, 5))[: changes + 1].sum(axis=0)
+    return (heights - random.uniform(60, 120, 5) * np.linalg.norm(x[:, None] - centres, axis=2)).max(axis=1)
+
+
+class Digits:
+    """The bandwidth and penalty of a kernel ridge classifier of handwritten digits, retrained on each batch.
+
+    The images' contrast swings, and ever more training labels are wrong. Regret is the accuracy lost to the
+    best setting of a grid on the same batch.
+    """
+
+    dimensions = 2
+
+    def evaluate(self, point, step, random):
+        accuracy = self.accuracies(step, point[0], point[1:])[0]
+        return accuracy, self.maxima[step] - accuracy
+
+    @cached_property
+    def maxima(self):
+        grid = np.linspace(0, 1, 13)
+        return [max(self.accuracies(step, each, grid).max() for each in grid) for step in range(STEPS)]
+
+    @cached_property
+    def digits(self):
+        from sklearn.datasets import load_digits
+
+        return load_digits(return_X_y=True)
+
+    def accuracies(self, step, bandwidth, penalties):
+        random, time, trained = np.random.default_rng(step), step / STEPS, 150
+        rows = random.permutation(len(self.digits[1]))[:650]
+        images, labels = self.digits[0][rows] / 16 * 10 ** np.sin(2 * np.pi * time), self.digits[1][rows]
+        taught = np.where(
+            random.random(trained) < 0.4 * time, random.integers(0, 10, trained), labels[:trained]
+        )
+        gram = np.exp(-(10 ** (7 * bandwidth - 5)) * cdist(images, images[:trained], "sqeuclidean"))
+        values, vectors = np.linalg.eigh(gram[:trained])
+        features, targets = gram[trained:] @ vectors, vectors.T @ np.eye(10)[taught]
+        guesses = [
+            (features / (values + 10 ** (7 * each - 5)) @ targets).argmax(axis=1) for each in penalties
+        ]
+        return (guesses == labels[trained:]).mean(axis=1)
+
+
+# The defaults were chosen on these.
+SEEN = {
+    "circling bowl": Function(2, lambda x, t: -squares(x - circle(1.5 * t)), 0.01),
+    "circling peak": Function(2, lambda x, t: np.exp(-squares(x - circle(t)) / 0.1), 0.01),
+    "drifting bowl": Function(
+        4, lambda x, t: -squares(x - 0.5 - (t - 0.5) * np.array([0.8, -0.8, 0.6, -0.4])), 0.01
+    ),
+    "Hartmann 3, swept": Function(2, lambda x, t: hartmann3(with_time(x, t)), 0.05),
+}
+# These were written after the defaults had been fixed.
+UNSEEN = {
+    "Styblinski–Tang 3, drifting": Function(
+        3, lambda x, t: styblinski_tang(x - t * np.array([0.3, 0.1, 0.2])), 2.0
+    ),
+    "six-hump camel, turning": Function(2, lambda x, t: camel(x, np.pi * t), 0.1),
+    "Shekel 5, swept": Function(3, lambda x, t: shekel(with_time(x, t)), 0.02),
+    "moving peaks": Function(3, moving_peaks, 0.5),
+    "digit classifier": Digits(),
+}
+PROBLEMS = SEEN | UNSEEN

@@ -1,0 +1,148 @@
+"""The record of what an optimiser asked and was told, and the clock that it reads from their times."""
+
+import math
+from bisect import insort
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from numbers import Integral, Real
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from driftwise.arrays import Floats
+from driftwise.errors import InputError
+
+Time = float | date | np.datetime64 | str
+Moment = Any  # a checked time: a number, or a Timestamp
+
+PACED_BY = 200  # the latest results, whose times set the pace
+SAME_POINT = 1e-6  # in unit coordinates; allows for single precision
+
+
+@dataclass(eq=False)
+class Trial:
+    units: Floats
+    time: Moment  # None while a point that was asked for without a time is pending
+    asked: bool
+    status: Literal["pending", "done", "failed"] = "pending"
+    value: float = math.nan
+    optimum: Floats | None = None  # the unit point that was thought best when this one was asked for
+
+
+class Trials:
+    """Times are kept as given. The model sees them in paces, so their unit and origin do not matter."""
+
+    def __init__(self) -> None:
+        self.all: list[Trial] = []
+        self.pending: list[Trial] = []
+        self.finished: list[Trial] = []  # in order of time
+        self._by_point: dict[bytes, list[Trial]] = {}
+        self._first: Moment = None
+
+    def add(self, trial: Trial) -> None:
+        self.all.append(trial)
+        self._file(trial)
+
+    def restore(self, trials: list[Trial], finished: list[int]) -> None:
+        """`finished` keeps the order in which results of one time were told."""
+        for trial in trials:
+            self.add(trial)
+        self.finished = [trials[number] for number in finished]
+
+    def finish(self, units: Floats, value: float, time: Time | None) -> Trial:
+        """Record a result, NaN for a failure, against the pending trial at that point if there is one."""
+        now = self.moment(time)
+        waiting = [each for each in self.pending if np.abs(each.units - units).max() <= SAME_POINT]
+        if waiting:
+            trial = min(waiting, key=lambda each: each.time != now)
+            self.pending.remove(trial)
+            trial.time = trial.time if time is None and trial.time is not None else now
+        else:
+            self._refuse_repeat(units, value, now, time is not None)
+            self.all.append(trial := Trial(units, now, asked=False))
+        trial.status, trial.value = "failed" if math.isnan(value) else "done", value
+        self._file(trial)
+        return trial
+
+    def moment(self, time: Time | None) -> Moment:
+        """`time`, checked. By default, one pace after the latest result."""
+        if time is None:
+            if not self.finished:
+                return 0 if self._first is None else self._first
+            latest, pace = self.finished[-1].time, self._pace() or 1
+            if isinstance(latest, pd.Timestamp):
+                return latest + pd.Timedelta(seconds=pace)
+            return latest + (int(pace) if pace % 1 == 0 else pace)
+        now = _checked(time)
+        if self._first is not None and _kind(now) != _kind(self._first):
+            raise InputError(f"time must be {_kind(self._first)}, as the earlier times were; got {time!r}.")
+        return now
+
+    def paces(self, times: Sequence[Moment]) -> Floats:
+        """How long after the latest result each time is, in the usual time that an evaluation takes."""
+        elapsed = self._elapsed(times)
+        # While all results share one time, any other time is a round of evaluations away.
+        pace = self._pace()
+        paces = elapsed / pace if pace else np.sign(elapsed) * len(self.finished)
+        return np.round(paces.clip(-1e9, 1e9), 3)  # so that the rounding errors of a unit change no decision
+
+    def _pace(self) -> float:
+        """Taken over long runs of results, so that neither batches nor pauses mislead it. 0 if unknown."""
+        times = self._elapsed([each.time for each in self.finished[-PACED_BY:]])
+        run = max(len(times) // 4, 1)
+        spans = times[run:] - times[:-run]
+        return float(np.median(spans[spans > 0])) / run if spans.any() else 0.0
+
+    def _elapsed(self, times: Sequence[Moment]) -> Floats:
+        latest = self.finished[-1].time
+        if isinstance(latest, pd.Timestamp):
+            return np.array([time.value - latest.value for time in times], dtype=float) / 1e9
+        return np.array([time - latest for time in times], dtype=float)
+
+    def _file(self, trial: Trial) -> None:
+        self._first = trial.time if self._first is None else self._first
+        if trial.status == "pending":
+            self.pending.append(trial)
+        else:
+            insort(self.finished, trial, key=lambda each: each.time)
+            self._by_point.setdefault(_key(trial.units), []).append(trial)
+
+    def _refuse_repeat(self, units: Floats, value: float, now: Moment, timed: bool) -> None:
+        """A point that was asked for has one result. Others may be measured again at the same time."""
+        for earlier in self._by_point.get(_key(units), ()):
+            same_value = earlier.value == value or (math.isnan(earlier.value) and math.isnan(value))
+            if (
+                (earlier.time == now and (earlier.asked or same_value))
+                if timed
+                else (earlier.asked and same_value)
+            ):
+                raise InputError(
+                    f"This point's result at time {earlier.time} has already been told. "
+                    "If this is a new evaluation, give its own time."
+                )
+
+
+def _key(units: Floats) -> bytes:
+    return (np.round(units, 9) + 0.0).tobytes()
+
+
+def _checked(time: Any) -> Moment:
+    if isinstance(time, Real) and not isinstance(time, bool | np.timedelta64) and abs(time) < 1e300:
+        return int(time) if isinstance(time, Integral) else float(time)
+    if isinstance(time, date | np.datetime64 | str):
+        try:
+            stamp = pd.Timestamp(pd.to_datetime(time, format="ISO8601")).as_unit("ns")
+        except (ValueError, AttributeError):
+            pass
+        else:
+            if not pd.isna(stamp):
+                return stamp.tz_convert("UTC") if stamp.tz else stamp
+    raise InputError(f"time must be a finite number or a timestamp such as '2024-01-31 16:00'; got {time!r}.")
+
+
+def _kind(time: Moment) -> str:
+    if not isinstance(time, pd.Timestamp):
+        return "a number"
+    return "a timestamp with a time zone" if time.tz else "a timestamp without a time zone"
