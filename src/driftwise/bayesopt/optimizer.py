@@ -246,7 +246,7 @@ class Optimizer(Plottable):
             ], None
         times = [now if each.time is None else each.time for each in pending]
         belief = fitted.objective.believing(self._sites(taken, times)) if pending else fitted.objective
-        proposals = []
+        proposals: list[Floats] = []
         for _ in range(self.options.q):
             if proposals:
                 belief = belief.believing(self._sites(taken[-1:], [now]))
@@ -285,7 +285,9 @@ class Optimizer(Plottable):
         if failure is None:
             return np.zeros(len(units), dtype=np.bool_)
         distances, failed = cdist(2 * units - 1, failure.sites.points), failure.values > 0
-        beside: Bools = distances[:, failed].min(axis=1) < 10 * distances[:, ~failed].min(axis=1, initial=np.inf)
+        beside: Bools = distances[:, failed].min(axis=1) < 10 * distances[:, ~failed].min(
+            axis=1, initial=np.inf
+        )
         return beside
 
     @cached_property

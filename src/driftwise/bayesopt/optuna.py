@@ -48,7 +48,8 @@ class ABOSampler(BaseSampler):
             return {}
         with _ONE_AT_A_TIME:
             if self._subject != (study.study_name, search_space):
-                options = vars(self._options) | {"minimize": study.direction == StudyDirection.MINIMIZE}
+                options: dict[str, Any] = vars(self._options).copy()
+                options["minimize"] = study.direction == StudyDirection.MINIMIZE
                 self._optimizer = Optimizer(
                     {name: _range(each) for name, each in search_space.items()}, **options
                 )

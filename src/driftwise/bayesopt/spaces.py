@@ -108,13 +108,13 @@ class Choice:
     def encode(self, value: Any, name: str) -> Floats:
         if (position := self._position(value)) is None:
             raise InputError(f"{name} must be one of {list(self.values)}; got {value!r}.")
-        return np.eye(1, self.width, position)[0]
+        return np.eye(1, self.width, position).ravel()
 
     def decode(self, units: Floats) -> Any:
-        return self.values[units.argmax()]
+        return self.values[int(units.argmax())]
 
     def nearest(self, units: Floats) -> Floats:
-        one_hot: Floats = self.vertices()[units.argmax(axis=1)]
+        one_hot: Floats = (np.arange(self.width) == units.argmax(axis=1)[:, None]).astype(float)
         return one_hot
 
     def vertices(self) -> Floats:

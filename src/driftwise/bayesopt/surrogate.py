@@ -167,7 +167,7 @@ class Surrogate:
             next_step(self.curvature, gradient, diagonal, step)
             too_long = True
             while too_long:
-                if not (slope := gradient @ step) < -TOLERANCE:
+                if not (slope := float(gradient @ step)) < -TOLERANCE:
                     return belief
                 trial, trial_loss = at(self.logs + step)
                 too_long = backtrack(step, slope, trial_loss - loss)

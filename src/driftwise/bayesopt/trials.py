@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from numbers import Integral, Real
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 import pandas as pd
@@ -86,7 +86,10 @@ class Trials:
         # While all results share one time, any other time is a round of evaluations away.
         pace = self._pace()
         paces = elapsed / pace if pace else np.sign(elapsed) * len(self.finished)
-        return np.round(paces.clip(-1e9, 1e9), 3)  # so that the rounding errors of a unit change no decision
+        rounded: Floats = paces.clip(-1e9, 1e9).round(
+            3
+        )  # so that a unit's rounding errors change no decision
+        return rounded
 
     def _pace(self) -> float:
         """Taken over long runs of results, so that neither batches nor pauses mislead it. 0 if unknown."""
@@ -129,7 +132,11 @@ def _key(units: Floats) -> bytes:
 
 
 def _checked(time: Any) -> Moment:
-    if isinstance(time, Real) and not isinstance(time, bool | np.timedelta64) and abs(time) < 1e300:
+    if (
+        isinstance(time, Real)
+        and not isinstance(time, bool | np.timedelta64)
+        and -1e300 < cast(float, time) < 1e300
+    ):
         return int(time) if isinstance(time, Integral) else float(time)
     if isinstance(time, date | np.datetime64 | str):
         try:
