@@ -20,6 +20,8 @@ from .errors import InputError as InputError
 from .errors import SolverError as SolverError
 from .errors import StateError as StateError
 from .errors import StrategyError as StrategyError
+from .exposure.assessment import Risk as Risk
+from .exposure.assessment import risk as risk
 from .forecasting.events import find_events as find_events
 from .forecasting.experiment import study as study
 from .forecasting.forecaster import Forecaster as Forecaster
@@ -46,6 +48,7 @@ from .strategies.crp import CRP as CRP
 from .strategies.cwmr import CWMR as CWMR
 from .strategies.eg import EG as EG
 from .strategies.gp_kelly import GPKelly as GPKelly
+from .strategies.min_variance import MinVariance as MinVariance
 from .strategies.mix import Mix as Mix
 from .strategies.olmar import OLMAR as OLMAR
 from .strategies.olmar_e import OLMARE as OLMARE
@@ -53,6 +56,7 @@ from .strategies.ons import ONS as ONS
 from .strategies.pamr import PAMR as PAMR
 from .strategies.ppt import PPT as PPT
 from .strategies.refit import Refit as Refit
+from .strategies.risk_parity import RiskParity as RiskParity
 from .strategies.rmr import RMR as RMR
 from .strategies.rprt import RPRT as RPRT
 from .strategies.sspo import SSPO as SSPO

@@ -60,7 +60,7 @@ def test_a_sketch_keeps_the_diagonal_and_finds_the_leading_components():
     returns, _ = simulated(500, 30)
     rows, remainder = np.zeros((8, 30)), np.zeros(30)
     for turn, vector in enumerate(returns.copy()):
-        absorb(rows, vector, turn)
+        absorb(rows, 1.0, vector, turn)
         remainder += vector**2
     assert (rows**2).sum(axis=0) + remainder == pytest.approx((returns**2).sum(axis=0))
     assert np.linalg.norm(rows[:3], axis=1) == pytest.approx(np.linalg.svd(returns)[1][:3], rel=0.02)

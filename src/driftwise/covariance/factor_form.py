@@ -33,6 +33,16 @@ def dense(covariance: FactorForm) -> Floats:
     return matrix
 
 
+def variances(covariance: FactorForm) -> Floats:
+    return np.asarray(covariance.specific + (covariance.loadings**2).sum(axis=0))
+
+
+def risk_shares(covariance: FactorForm, weights: Floats) -> Floats:
+    """Each asset's part of a portfolio's variance. They sum to 1, and a hedge's is negative."""
+    parts = weights * (covariance.specific * weights + covariance.loadings @ weights @ covariance.loadings)
+    return np.asarray(parts / (parts.sum() or 1.0))
+
+
 @inlined
 def inner(a: Floats, b: Floats) -> float:
     total = 0.0
@@ -80,33 +90,32 @@ def solve(covariance: FactorForm, vector: Floats, out: Floats) -> None:
 
     It takes assets × factors steps, and factors times as many after the covariance or those assets change.
     """
-    scale, whitened = covariance.scale, covariance.whitened
+    loadings, specific, scale, whitened, triangle, factorised, scratch = covariance
     included, same = 0, True
     for i in range(len(vector)):
         wanted = not math.isnan(vector[i])
         included += wanted
         same &= wanted == (scale[i] > 0.0)
-        scale[i] = 1.0 / math.sqrt(covariance.specific[i]) if wanted else 0.0
+        scale[i] = 1.0 / math.sqrt(specific[i]) if wanted else 0.0
         out[i] = scale[i] * vector[i] if wanted else 0.0
-    if not same or included != covariance.factorised[0]:
-        _factorise(covariance)
-        covariance.factorised[0] = included
+    if not same or included != factorised[0]:
+        _factorise(loadings, scale, whitened, triangle, scratch)
+        factorised[0] = included
     for k in range(len(whitened)):
-        covariance.scratch[k] = inner(whitened[k], out)
+        scratch[k] = inner(whitened[k], out)
     for k in range(len(whitened)):
-        add_multiple(out, -covariance.scratch[k], whitened[k])
+        add_multiple(out, -scratch[k], whitened[k])
     for i in range(len(vector)):
         out[i] *= scale[i]
 
 
 @kernel
-def _factorise(covariance: FactorForm) -> None:
+def _factorise(loadings: Floats, scale: Floats, whitened: Floats, triangle: Floats, overlaps: Floats) -> None:
     """Gram-Schmidt on the rows of [B, I] gives [L⁻¹B, L⁻¹]."""
-    whitened, triangle, overlaps = covariance.whitened, covariance.triangle, covariance.scratch
     for k in range(len(whitened)):
         row, left = whitened[k], triangle[k, : k + 1]
         for i in range(len(row)):
-            row[i] = covariance.loadings[k, i] * covariance.scale[i]
+            row[i] = loadings[k, i] * scale[i]
         for j in range(k):
             overlaps[j], left[j] = inner(whitened[j], row), 0.0
         left[k] = 1.0

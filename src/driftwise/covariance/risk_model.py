@@ -8,7 +8,7 @@ import pandas as pd
 
 from driftwise.arrays import Floats
 from driftwise.covariance import model, volatility
-from driftwise.covariance.factor_form import dense
+from driftwise.covariance.factor_form import dense, variances
 from driftwise.covariance.tuning import LEARNING_RATE
 from driftwise.errors import InputError, unknown_choice
 from driftwise.parameters import Options, method_takes, parameter
@@ -100,8 +100,7 @@ class RiskModel:
     @property
     def volatility(self) -> pd.Series:
         """The standard deviation of each asset's next return."""
-        form = self._state.covariance
-        return pd.Series(np.sqrt(form.specific + (form.loadings**2).sum(axis=0)), self.assets)
+        return pd.Series(np.sqrt(variances(self._state.covariance)), self.assets)
 
     @property
     def loadings(self) -> pd.DataFrame:

@@ -81,103 +81,121 @@ def volatility_path(returns: Floats, lr: float = LEARNING_RATE) -> Floats:
 
 @kernel
 def _fill_path(state: Volatility, returns: Floats, path: Floats) -> None:
+    forecast = state.forecast
     for t in range(len(returns)):
         update_volatility(state, returns[t])
-        for i in range(returns.shape[1]):
-            path[t, i] = state.forecast[i]
+        for i in range(len(forecast)):
+            path[t, i] = forecast[i]
 
 
 @kernel
 def update_volatility(state: Volatility, returns: Floats) -> None:
     """Learn from one period's returns, NaN where there is no price, by each asset's own likelihood."""
-    active = mark_active(state, returns)
+    forecast, _, counts, moved, active, slopes, _, _, _, _ = state
+    actives = mark_active(returns, counts, moved, active)
     for i in range(len(returns)):
-        if state.active[i]:
-            state.slopes[i] = (1.0 - min(abs(returns[i]) / state.forecast[i], OUTLIER) ** 2) / active
-    learn_volatility(state, returns, active)
+        slopes[i] = (1.0 - min(abs(returns[i]) / forecast[i], OUTLIER) ** 2) / actives if active[i] else 0.0
+    learn_volatility(state, returns, actives)
 
 
 @kernel
-def mark_active(state: Volatility, returns: Floats) -> int:
+def mark_active(returns: Floats, counts: Floats, moved: Bools, active: Bools) -> int:
     """Set `active` for these returns, and count it."""
-    count = 0
+    actives = 0
     for i in range(len(returns)):
-        seen = state.counts[i] > 0 and not math.isnan(returns[i])
-        state.active[i] = seen and (state.moved[i] or returns[i] != 0.0)
-        count += state.active[i]
-    return count
+        active[i] = counts[i] > 0 and not math.isnan(returns[i]) and (moved[i] or returns[i] != 0.0)
+        actives += active[i]
+    return actives
 
 
 @kernel
-def learn_volatility(state: Volatility, returns: Floats, active: int) -> None:
-    """After `mark_active`, and once the active assets have their `slopes`: tune, average and forecast."""
-    if active:
-        _fill_gradient(state)
-        tune(state.tuner)
-    _start_newcomers(state, returns, active)
+def learn_volatility(state: Volatility, returns: Floats, actives: int) -> None:
+    """Once `active` and `slopes` are set: tune, average and forecast."""
+    forecast, averages, counts, moved, active, slopes, own, excess, market, tuner = state
+    if actives:
+        _fill_gradient(tuner.values, averages, own, excess, market, slopes, tuner.gradient)
+        tune(tuner)
+    _start_newcomers(averages, returns, counts, active, actives)
+    _average(averages, returns, forecast, counts, moved)
+    _forecast(tuner.values, averages, active, actives, own, excess, market, forecast)
+
+
+@kernel
+def _fill_gradient(
+    settings: Floats,
+    averages: Floats,
+    own: Floats,
+    excess: Floats,
+    market: Floats,
+    slopes: Floats,
+    gradient: Floats,
+) -> None:
+    for i in range(len(slopes)):
+        gradient[SHRINKAGE] -= slopes[i] * SHRINKAGE_UNIT * excess[i]
+        for k in range(len(averages)):
+            gradient[MIX + k] += slopes[i] * averages[k, i] / own[i]
+            gradient[RESPONSE + k] += slopes[i] * market[k]
+    for k in range(len(averages)):
+        gradient[MIX + k] *= math.exp(settings[MIX + k])
+
+
+@kernel
+def _start_newcomers(averages: Floats, returns: Floats, counts: Floats, active: Bools, actives: int) -> None:
+    """Until its first return an asset is the average active one. The very first take the period's mean move."""
+    for k in range(len(averages)):
+        level, count = 0.0, 0
+        for i in range(len(returns)):
+            if active[i] if actives else abs(returns[i]) > 0.0:
+                level += averages[k, i] if actives else min(abs(returns[i]), FIRST_MOVE)
+                count += 1
+        for i in range(len(returns)):
+            if count and counts[i] == 0:
+                averages[k, i] = level / count
+
+
+@kernel
+def _average(averages: Floats, returns: Floats, forecast: Floats, counts: Floats, moved: Bools) -> None:
     for i in range(len(returns)):
         if math.isnan(returns[i]):
             continue
-        size = min(abs(returns[i]), max(OUTLIER * state.forecast[i], 0.0 if state.moved[i] else FIRST_MOVE))
+        size = min(abs(returns[i]), max(OUTLIER * forecast[i], 0.0 if moved[i] else FIRST_MOVE))
         fall = 2.0 * size if returns[i] < 0.0 else 0.0
-        state.counts[i] += 1.0
-        state.moved[i] = returns[i] != 0.0
-        for k in range(AVERAGES):
-            rate = max(RATES[k], 1.0 / (state.counts[i] + 1.0))
-            state.averages[k, i] += rate * ((fall if OF_FALLS[k] else size) - state.averages[k, i])
-    _forecast(state, active)
+        counts[i] += 1.0
+        moved[i] = returns[i] != 0.0
+        for k in range(len(averages)):
+            rate = max(RATES[k], 1.0 / (counts[i] + 1.0))
+            averages[k, i] += rate * ((fall if OF_FALLS[k] else size) - averages[k, i])
 
 
 @kernel
-def _fill_gradient(state: Volatility) -> None:
-    values, gradient = state.tuner.values, state.tuner.gradient
-    for i in range(len(state.active)):
-        if state.active[i]:
-            slope = state.slopes[i]
-            gradient[SHRINKAGE] -= slope * SHRINKAGE_UNIT * state.excess[i]
-            for k in range(AVERAGES):
-                gradient[MIX + k] += slope * state.averages[k, i] / state.own[i]
-                gradient[RESPONSE + k] += slope * state.market[k]
-    for k in range(AVERAGES):
-        gradient[MIX + k] *= math.exp(values[MIX + k])
-
-
-@kernel
-def _start_newcomers(state: Volatility, returns: Floats, active: int) -> None:
-    """Until its first return an asset is the average active one. The very first take the period's mean move."""
-    for k in range(AVERAGES):
-        level, count = 0.0, 0
-        for i in range(len(returns)):
-            if state.active[i] if active else abs(returns[i]) > 0.0:
-                level += state.averages[k, i] if active else min(abs(returns[i]), FIRST_MOVE)
-                count += 1
-        for i in range(len(returns)):
-            if count and state.counts[i] == 0:
-                state.averages[k, i] = level / count
-
-
-@kernel
-def _forecast(state: Volatility, active: int) -> None:
-    values, averages, own, excess = state.tuner.values, state.averages, state.own, state.excess
-    assets = len(own)
-    for i in range(assets):
+def _forecast(
+    settings: Floats,
+    averages: Floats,
+    active: Bools,
+    actives: int,
+    own: Floats,
+    excess: Floats,
+    market: Floats,
+    forecast: Floats,
+) -> None:
+    for i in range(len(own)):
         own[i] = FLOOR
     common = 0.0
-    for k in range(AVERAGES):
-        weight, ratios = math.exp(values[MIX + k]), 0.0
-        for i in range(assets):
+    for k in range(len(averages)):
+        weight, ratios = math.exp(settings[MIX + k]), 0.0
+        for i in range(len(own)):
             own[i] += weight * averages[k, i]
-            if state.active[i]:
+            if active[i]:
                 ratios += (averages[k, i] + FLOOR) / (averages[SLOWEST, i] + FLOOR)
-        if active:
-            state.market[k] = 2.0 * (ratios - active) / (ratios + active)  # near the log, and bounded
-        common += values[RESPONSE + k] * state.market[k]
-    if active:
+        if actives:
+            market[k] = 2.0 * (ratios - actives) / (ratios + actives)  # near the log, and bounded
+        common += settings[RESPONSE + k] * market[k]
+    if actives:
         typical = 0.0
-        for i in range(assets):
+        for i in range(len(own)):
             excess[i] = math.log(own[i])
-            typical += excess[i] / active if state.active[i] else 0.0
-        for i in range(assets):
+            typical += excess[i] / actives if active[i] else 0.0
+        for i in range(len(own)):
             excess[i] = min(max(excess[i] - typical, -2.0), 2.0)
-    for i in range(assets):
-        state.forecast[i] = own[i] * math.exp(common - SHRINKAGE_UNIT * values[SHRINKAGE] * excess[i])
+    for i in range(len(own)):
+        forecast[i] = own[i] * math.exp(common - SHRINKAGE_UNIT * settings[SHRINKAGE] * excess[i])

@@ -82,6 +82,12 @@ class Rules(CostRules):
     leverage: float | None = parameter(
         None, "The most that a trade leaves in longs plus shorts. The default is 1, or 2 with short.", above=0
     )
+    volatility: float | None = parameter(
+        None,
+        "Scale the weights, within leverage, to this forecast annual volatility: 0.1 is 10%. The rest is cash.",
+        above=0,
+        high=3,
+    )
     cash: bool = parameter(False, "Add an asset, CASH, that trades free of costs.")
     interest: float = parameter(
         0.0, "The annual rate that CASH earns: 0.03 is 3%. A rate other than 0 adds CASH.", above=-1, high=1

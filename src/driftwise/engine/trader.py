@@ -10,6 +10,7 @@ import numpy as np
 from driftwise import progress
 from driftwise.arrays import Floats
 from driftwise.engine import loop
+from driftwise.engine.alone import resized
 from driftwise.engine.costs import Charges
 from driftwise.engine.ledger import update_rates
 from driftwise.engine.limits import check_limits
@@ -75,6 +76,9 @@ class Trader:
     first_trade: int  # the close at which the warm-up ends
     due: bool  # whether weights are chosen at the latest close
 
+    def __post_init__(self) -> None:
+        self.strategy = as_traded(self.strategy, self.rules)
+
     @classmethod
     def open(cls, strategy: Strategy, rules: Rules, market: Market, warmup: int = 0) -> Self:
         """A trader at the market's first close, with nothing bought. Refuses what cannot be run."""
@@ -100,6 +104,7 @@ class Trader:
     @classmethod
     def fresh(cls, strategy: Strategy, rules: Rules, market: Market, warmup: int = 0, born: int = 0) -> Self:
         """As `open`, without its checks. `born` is the number of the market's first close on the true clock."""
+        strategy = as_traded(strategy, rules)
         whole, market = market, with_cash(market.rows(0, 2), rules) if rules.cash else market
         columns = np.flatnonzero(market.moves[0] > 0)
         assets = tuple(market.assets[column] for column in columns.tolist())
@@ -284,9 +289,10 @@ class Trader:
         return StrategyError(f"{self.strategy.spec} chose {kind} weights at {close}.")
 
 
-def resized(portfolio: Portfolio, old: Sequence[str], new: Sequence[str]) -> Portfolio:
-    queue = portfolio.queue
-    fresh = empty_portfolio(len(new), len(queue.placed) - 1, queue.from_holdings, queue.as_given)
-    fresh.queue.illiquidity[:] = np.inf  # no order chosen before an asset listed can trade it
-    carried: Portfolio = carry_over(portfolio, fresh, old, new)
-    return carried
+def as_traded(strategy: Strategy, rules: Rules) -> Strategy:
+    """The strategy, in the wrapper that a volatility target needs. Only then is the risk model loaded."""
+    if rules.volatility is None:
+        return strategy
+    from driftwise.engine.scaling import Scaled
+
+    return strategy if isinstance(strategy, Scaled) else Scaled(strategy, rules.volatility)

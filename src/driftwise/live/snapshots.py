@@ -7,7 +7,7 @@ from typing import Any
 
 from driftwise.engine.rules import Rules
 from driftwise.engine.strategy import Strategy
-from driftwise.engine.trader import Trader
+from driftwise.engine.trader import Trader, as_traded
 from driftwise.live.fingerprint import fingerprint
 from driftwise.live.packing import Packer, Unpackable, pack, unpack
 
@@ -31,8 +31,8 @@ class Snapshots:
     """
 
     def __init__(self, strategy: Strategy, rules: Rules) -> None:
-        self.strategy, self.rules = strategy, rules
-        self._code = fingerprint(strategy)
+        self.strategy, self.rules = as_traded(strategy, rules), rules
+        self._code = fingerprint(self.strategy)
         self._classes: dict[str, type] = {}
         self._layouts: dict[tuple[str, ...], int] = {}
 

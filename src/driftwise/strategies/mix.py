@@ -4,15 +4,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from driftwise.arrays import Floats
-from driftwise.engine.ledger import update_rates
-from driftwise.engine.orders import any_short, copy_weights, is_no_order
-from driftwise.engine.portfolio import Bar, Portfolio, Terms, close_period, empty_portfolio, open_period
+from driftwise.engine.alone import note_order, resized, trade_alone
+from driftwise.engine.portfolio import Portfolio, empty_portfolio
 from driftwise.engine.states import conform_weights
 from driftwise.engine.strategy import Effort, Period, Strategy, begun, show
-from driftwise.engine.trader import resized
 from driftwise.errors import InputError, StrategyError
-from driftwise.numerics.jit import kernel
-from driftwise.numerics.simplex import normalise, uniform
+from driftwise.numerics.simplex import uniform
 from driftwise.parameters import parameter
 from driftwise.strategies import split_outside_brackets
 from driftwise.strategies.bah import BAH
@@ -43,28 +40,6 @@ class MixState(NamedTuple):
     portfolios: tuple[Portfolio, ...]  # what each would own if it traded alone
     assets: tuple[str, ...]
     short: bool
-
-
-@kernel
-def _trade_alone(portfolio: Portfolio, terms: Terms, bar: Bar, weights: Floats) -> float:
-    """Take a member's own portfolio through the period, as the engine would. Returns its log wealth."""
-    close_period(portfolio, terms, bar, open_period(portfolio, terms, bar, weights))
-    update_rates(terms.costs, bar.latest_illiquidity, portfolio.ledger.log_wealth[0])
-    return float(portfolio.ledger.log_wealth[0])
-
-
-@kernel
-def _note_order(weights: Floats, short: bool, alone: Portfolio, wanted: Floats) -> int:
-    """1 for an order, 0 for none, or -1 for weights that are no portfolio. With no order, what is held is wanted."""
-    queue, clock, expected = alone.queue, alone.ledger.clock[0], alone.expected
-    if not (queue.as_given and is_no_order(weights)):
-        if not copy_weights(weights, short, wanted):
-            return -1
-        if queue.as_given or any_short(wanted) or normalise(wanted) > 0.0:
-            return 1
-    waiting = queue.as_given and queue.unplaced[0]  # for a close that is due
-    copy_weights(queue.targets[(clock - 1) % len(queue.placed)] if waiting else expected, True, wanted)
-    return 0
 
 
 class Mix(Strategy):
@@ -107,7 +82,7 @@ class Mix(Strategy):
             zip(self.of, state.members, state.portfolios, strict=True)
         ):
             state.log_wealths[row] = feed.shortcuts.call(
-                _trade_alone, own, alone, feed.terms, feed.bar, own.weights
+                trade_alone, own, alone, feed.terms, feed.bar, own.weights
             )
             show(
                 member,
@@ -116,14 +91,14 @@ class Mix(Strategy):
                 Period(period.number, period.relatives, alone.expected, *period[3:]),
             )
             orders.append(
-                feed.shortcuts.call(_note_order, own, own.weights, state.short, alone, state.wanted[row])
+                feed.shortcuts.call(note_order, own, own.weights, state.short, alone, state.wanted[row])
             )
         self._blend(state, orders)
 
     def _gather(self, state: MixState) -> None:
         each = zip(state.members, state.portfolios, state.wanted, strict=True)
         self._blend(
-            state, [_note_order(own.weights, state.short, alone, wanted) for own, alone, wanted in each]
+            state, [note_order(own.weights, state.short, alone, wanted) for own, alone, wanted in each]
         )
 
     def _blend(self, state: MixState, orders: list[int]) -> None:

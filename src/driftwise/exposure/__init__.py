@@ -1,0 +1,1 @@
+"""What one portfolio stands to lose: `driftwise.risk`."""
