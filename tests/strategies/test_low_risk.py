@@ -80,6 +80,14 @@ def test_costs_cut_trading_and_cash_is_not_bought(prices, name):
     assert dear.weights.max().max() < 0.4 + 1e-9
 
 
+@pytest.mark.parametrize("name", ["min-variance", "risk-parity"])
+def test_a_frozen_price_is_not_taken_for_a_riskless_asset(prices, name):
+    frozen = prices.assign(E=100.0, F=prices["F"].where(np.arange(700) < 300).ffill())
+    weights = dw.backtest(name, frozen, start="2020-03").weights
+    assert weights["E"].max() == 0
+    assert weights["F"].max() < 0.25
+
+
 @pytest.mark.parametrize("name", ["crp", "bah", "olmar", "min-variance"])
 def test_any_strategy_meets_a_volatility_target(prices, name):
     result = dw.backtest(name, prices, volatility=0.1, leverage=2)

@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 
 from driftwise.arrays import Floats, Ints
-from driftwise.covariance.factor_form import add_multiple, inner
+from driftwise.covariance.factor_form import add_multiple, inner, project
 from driftwise.numerics.jit import kernel
 
 NET, GROSS, GROUPS = 0, 1, 2  # the order of the sums
@@ -219,8 +219,7 @@ def _fill_hessian(
                 exposures[row, responsive] = exposure if total < GROUPS or total == group[i] else 0.0
             responsive += 1
     for row in range(len(moving)):
-        for column in range(row + 1):
-            hessian[row, column] = inner(exposures[row, :responsive], exposures[column])
+        project(exposures[: row + 1], exposures[row, :responsive], hessian[row])
         hessian[row, row] += 1.0 if row < factors else DAMPING * (1.0 + hessian[row, row])
 
 

@@ -29,7 +29,7 @@ def factor_form(loadings: Floats, specific: Floats) -> FactorForm:
 
 def dense(covariance: FactorForm) -> Floats:
     matrix: Floats = covariance.loadings.T @ covariance.loadings
-    matrix.flat[:: len(matrix) + 1] += covariance.specific
+    matrix.ravel()[:: len(matrix) + 1] += covariance.specific
     return matrix
 
 
@@ -55,6 +55,33 @@ def inner(a: Floats, b: Floats) -> float:
 def add_multiple(target: Floats, factor: float, source: Floats) -> None:
     for i in range(len(source)):
         target[i] += factor * source[i]
+
+
+@inlined
+def project(rows: Floats, vector: Floats, out: Floats) -> None:
+    """Each row's inner product with `vector`. Four rows at a time share its loads, and take half as long."""
+    for k in range(len(rows) // 4):
+        first, second, third, fourth = rows[4 * k], rows[4 * k + 1], rows[4 * k + 2], rows[4 * k + 3]
+        a = b = c = d = 0.0
+        for i in range(len(vector)):
+            a += first[i] * vector[i]
+            b += second[i] * vector[i]
+            c += third[i] * vector[i]
+            d += fourth[i] * vector[i]
+        out[4 * k], out[4 * k + 1], out[4 * k + 2], out[4 * k + 3] = a, b, c, d
+    for k in range(len(rows) // 4 * 4, len(rows)):
+        out[k] = inner(vector, rows[k])
+
+
+@kernel
+def _subtract(rows: Floats, multiples: Floats, vector: Floats) -> None:
+    for k in range(len(rows) // 4):
+        first, second, third, fourth = rows[4 * k], rows[4 * k + 1], rows[4 * k + 2], rows[4 * k + 3]
+        a, b, c, d = multiples[4 * k], multiples[4 * k + 1], multiples[4 * k + 2], multiples[4 * k + 3]
+        for i in range(len(vector)):
+            vector[i] -= (a * first[i] + b * second[i]) + (c * third[i] + d * fourth[i])
+    for k in range(len(rows) // 4 * 4, len(rows)):
+        add_multiple(vector, -multiples[k], rows[k, : len(vector)])
 
 
 @kernel
@@ -101,10 +128,8 @@ def solve(covariance: FactorForm, vector: Floats, out: Floats) -> None:
     if not same or included != factorised[0]:
         _factorise(loadings, scale, whitened, triangle, scratch)
         factorised[0] = included
-    for k in range(len(whitened)):
-        scratch[k] = inner(whitened[k], out)
-    for k in range(len(whitened)):
-        add_multiple(out, -scratch[k], whitened[k])
+    project(whitened, out, scratch)
+    _subtract(whitened, scratch, out)
     for i in range(len(vector)):
         out[i] *= scale[i]
 
@@ -116,12 +141,11 @@ def _factorise(loadings: Floats, scale: Floats, whitened: Floats, triangle: Floa
         row, left = whitened[k], triangle[k, : k + 1]
         for i in range(len(row)):
             row[i] = loadings[k, i] * scale[i]
-        for j in range(k):
-            overlaps[j], left[j] = inner(whitened[j], row), 0.0
-        left[k] = 1.0
-        for j in range(k):
-            add_multiple(row, -overlaps[j], whitened[j])
-            add_multiple(left, -overlaps[j], triangle[j, :k])
+        for j in range(k + 1):
+            left[j] = j == k
+        project(whitened[:k], row, overlaps)
+        _subtract(whitened[:k], overlaps, row)
+        _subtract(triangle[:k], overlaps, left)
         shrink = 1.0 / math.sqrt(inner(row, row) + inner(left, left))
         for i in range(len(row)):
             row[i] *= shrink

@@ -11,6 +11,7 @@ from driftwise.covariance import model, volatility
 from driftwise.covariance.factor_form import dense, variances
 from driftwise.covariance.tuning import LEARNING_RATE
 from driftwise.errors import InputError, unknown_choice
+from driftwise.numerics.jit import Shortcuts
 from driftwise.parameters import Options, method_takes, parameter
 
 LARGEST_RETURN = 1e8
@@ -47,6 +48,10 @@ class RiskModel:
         self.assets = assets
         self.periods = 0
         self._state = model.start_risk(len(assets), options.lr)
+        self._shortcuts = Shortcuts()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_shortcuts": Shortcuts()}  # machine code stays behind
 
     def __repr__(self) -> str:
         return f"<RiskModel of {len(self.assets):,} assets after {self.periods:,} periods>"
@@ -57,7 +62,7 @@ class RiskModel:
         A Series, dict or DataFrame is matched by name, and an asset that it leaves out has no price.
         """
         for row in self._rows(returns):
-            model.update_risk(self._state, row)
+            self._shortcuts.call(model.update_risk, self, self._state, row)
             self.periods += 1
 
     def _rows(self, returns: Any) -> Floats:
@@ -65,7 +70,9 @@ class RiskModel:
             returns = pd.Series(returns, dtype=object)
         try:
             labelled = isinstance(returns, pd.Series | pd.DataFrame)
-            values = returns.to_numpy(np.float64, na_value=np.nan) if labelled else returns
+            values = returns.to_numpy() if labelled else returns
+            if labelled and values.dtype == object:
+                values = returns.to_numpy(np.float64, na_value=np.nan)
             rows = np.array(values, dtype=np.float64, order="C", ndmin=2)
         except (TypeError, ValueError) as error:
             raise InputError(f"returns must be numbers: {error}.") from None

@@ -36,6 +36,7 @@ from driftwise.numerics.jit import kernel
 from driftwise.numerics.simplex import total, uniform
 from driftwise.parameters import parameter
 
+STALE = 4  # periods without a move, after which a price is taken to be frozen rather than riskless
 RIDGE = 1e-9  # the least specific variance, over the mean variance
 
 
@@ -43,8 +44,17 @@ class LowRiskState(NamedTuple):
     weights: Floats
     risk: RiskState
     plan: Allocation
+    still: Floats  # the periods since each asset's price last moved
+    free: Bools  # which assets it may trade
     years: Floats  # one entry: the time seen
     barrier: Floats  # one entry: the latest
+
+
+@kernel
+def _mark_free(relatives: Floats, tradable: Bools, cash: int, still: Floats, free: Bools) -> None:
+    for i in range(len(free)):
+        still[i] = still[i] + 1.0 if relatives[i] == 1.0 else 0.0
+        free[i] = tradable[i] and still[i] < STALE and i != cash
 
 
 @kernel
@@ -74,16 +84,16 @@ def _pose_costs(terms: Floats, costs: Costs, holdings: Floats, scale: float, yea
 
 @kernel
 def _pose_limits(
-    terms: Floats, group: Ints, ranges: Floats, limits: Limits, costs: Costs, tradable: Bools
+    terms: Floats, group: Ints, ranges: Floats, limits: Limits, costs: Costs, free: Bools
 ) -> None:
     """All wealth is invested, as far as the limits allow. What cannot be traded stays as it is."""
     short = limits.short and limits.leverage > 1.0
-    for i in range(len(tradable)):
+    for i in range(len(free)):
         least, most = limits.least[i], limits.most[i]
         terms[LEAST, i], terms[MOST, i] = least if short else min(max(least, 0.0), most), most
         if i == costs.cash:
             terms[LEAST, i] = terms[MOST, i] = 0.0
-        elif not tradable[i] or costs.impact[i] == math.inf:
+        elif not free[i] or costs.impact[i] == math.inf:
             terms[LEAST, i] = terms[MOST, i] = terms[HELD, i]
         group[i] = GROUPS + limits.group[i]
     ranges[NET, 0] = ranges[NET, 1] = min(limits.leverage, 1.0)
@@ -111,6 +121,8 @@ class MinVariance(Strategy):
             uniform(size),
             start_risk(size, self.lr),
             empty_allocation(FACTORS, size, 0),
+            np.full(size, np.inf),
+            np.zeros(size, dtype=np.bool_),
             np.zeros(1),
             np.zeros(1),
         )
@@ -124,20 +136,20 @@ class MinVariance(Strategy):
     def step(self, state: LowRiskState, period: Period) -> None:
         # A compiled step would compile the model and the solver twice more, into itself and into the loop.
         call, plan, costs = period.feed.shortcuts.call, state.plan, period.costs
-        returns = risky_returns(period)
-        call(update_risk, state, state.risk, returns)
+        call(update_risk, state, state.risk, risky_returns(period))
+        call(_mark_free, state, period.relatives, period.tradable, costs.cash, state.still, state.free)
         covariance = state.risk.covariance
         unit = call(_pose_risk, state, covariance.loadings, covariance.specific, plan.loadings, plan.terms)
-        barrier = self._barrier(state, period, returns)
+        barrier = self._barrier(state, period)
 
         state.years[0] += period.feed.bar.years
         scale, years = 1.0 / (self.aversion * self.horizon * unit), self.horizon * state.years[0] / period.age
         call(_pose_costs, state, plan.terms, costs, period.holdings, scale, years)
-        call(_pose_limits, state, plan.terms, plan.group, plan.ranges, period.bounds, costs, period.tradable)
+        call(_pose_limits, state, plan.terms, plan.group, plan.ranges, period.bounds, costs, state.free)
         call(allocate, state, plan, barrier)
         state.weights[:] = plan.terms[WEIGHT]
 
-    def _barrier(self, state: LowRiskState, period: Period, returns: Floats) -> float:
+    def _barrier(self, state: LowRiskState, period: Period) -> float:
         """How hard each weight is pushed away from 0."""
         return 0.0
 

@@ -1,6 +1,6 @@
 import math
 
-from driftwise.arrays import Floats
+from driftwise.arrays import Bools, Floats
 from driftwise.covariance.allocation import FEE, IMPACT, LEAST, MOST, WEIGHT, allocate
 from driftwise.engine.strategy import Period
 from driftwise.numerics.jit import kernel
@@ -8,11 +8,11 @@ from driftwise.strategies.min_variance import LowRiskState, MinVariance
 
 
 @kernel
-def _pose_freely(terms: Floats, ranges: Floats, returns: Floats, barrier: float) -> None:
+def _pose_freely(terms: Floats, ranges: Floats, free: Bools, barrier: float) -> None:
     """With no limits and no costs. The last weights, at the size that suits a barrier of 1, are the start."""
-    for i in range(len(returns)):
+    for i in range(len(free)):
         terms[FEE, i] = terms[IMPACT, i] = terms[LEAST, i] = 0.0
-        terms[MOST, i] = 0.0 if math.isnan(returns[i]) else math.inf
+        terms[MOST, i] = math.inf if free[i] else 0.0
         terms[WEIGHT, i] *= 1.0 / math.sqrt(barrier) if barrier > 0.0 else 0.0
     for row in range(len(ranges)):
         ranges[row, 0], ranges[row, 1] = -math.inf, math.inf
@@ -23,10 +23,10 @@ class RiskParity(MinVariance):
 
     name = "risk-parity"
 
-    def _barrier(self, state: LowRiskState, period: Period, returns: Floats) -> float:
+    def _barrier(self, state: LowRiskState, period: Period) -> float:
         """Any barrier alone leads to equal risks. This one leads to those that also invest all wealth."""
         call, plan = period.feed.shortcuts.call, state.plan
-        call(_pose_freely, state, plan.terms, plan.ranges, returns, state.barrier[0])
+        call(_pose_freely, state, plan.terms, plan.ranges, state.free, state.barrier[0])
         call(allocate, state, plan, 1.0)
         size = plan.terms[WEIGHT].sum()
         shrink = min(period.bounds.leverage, 1.0) / size if size > 0.0 else 0.0
