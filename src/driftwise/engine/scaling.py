@@ -31,7 +31,7 @@ class ScaledState(NamedTuple):
 
 # The time seen, the latest scale, and the mean square of the portfolio's returns over their forecast volatility.
 YEARS, SCALE, BIAS = range(3)
-BIAS_RATE, LARGEST_SQUARE, LEAST_BIAS = 0.005, 25.0, 0.7
+BIAS_RATE, LARGEST_SQUARE, LEAST_BIAS = 0.005, 100.0, 0.7
 
 
 def risky_returns(period: Period) -> Floats:
