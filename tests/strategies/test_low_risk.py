@@ -145,3 +145,9 @@ def test_a_backtest_without_a_target_does_not_load_the_risk_model():
     ).stdout
     assert "driftwise.engine.trader" in modules
     assert "driftwise.covariance" not in modules
+
+
+def test_the_first_order_waits_until_impact_is_known(prices):
+    market = dw.load(prices, volume=prices * 0 + 1e6)
+    now, late = (dw.backtest("risk-parity", market, fee=0.001, impact=1, lag=lag) for lag in (0, 1))
+    assert late.record.turnover[20:].mean() < 1.5 * now.record.turnover[20:].mean()

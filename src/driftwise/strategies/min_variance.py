@@ -130,6 +130,8 @@ class MinVariance(Strategy):
     def begin(self, state: LowRiskState, period: Period) -> LowRiskState:
         if period.costs.cash >= 0:
             state.weights[period.costs.cash] = 0.0
+        state.weights[np.isinf(period.costs.impact)] = 0.0  # an order for these could not fill
+        state.weights[:] /= state.weights.sum() or 1.0
         groups = len(period.bounds.group_ranges) - 1
         return state._replace(plan=empty_allocation(FACTORS, len(state.weights), groups))
 
