@@ -9,7 +9,7 @@ import driftwise
 COUNT_COMPILES = """
 from numba.core import event
 import driftwise as dw
-with event.install_recorder("numba:compile") as recorder:
+with event.install_recorder("numba:run_pass") as recorder:
     dw.backtest("abo", "djia", end=20).next_weights
 print(len(recorder.buffer))
 """
@@ -38,4 +38,3 @@ def test_a_change_in_another_file_is_not_served_from_the_cache(tmp_path):
         (package / "callee.py").write_text(f"{header}@compiled\ndef g():\n return {answer}\n")
         code = "from driftwise.caller import f; print(f())"
         assert run(code, PYTHONPATH=str(tmp_path), NUMBA_CACHE_DIR=str(tmp_path / "cache")) == answer
-    assert len(list((tmp_path / "cache").rglob("caller*.nbi"))) == 2

@@ -13,7 +13,7 @@ import numpy as np
 from driftwise.arrays import Bools, Floats, Ints
 from driftwise.engine.rules import CASH, Range, Rules
 from driftwise.errors import InputError, unknown_choice
-from driftwise.numerics.jit import kernel, vectorised
+from driftwise.numerics.jit import deferred, kernel, vectorised
 from driftwise.numerics.simplex import total
 
 DUST = 1e-13  # a difference in weight that is only rounding
@@ -96,7 +96,7 @@ def check_limits(rules: Rules, assets: Sequence[str]) -> None:
         )
 
 
-@kernel
+@deferred
 def breaks(limits: Limits, weights: Floats, tradable: Bools, cash: int) -> bool:
     faults = _gross(weights, cash) > limits.leverage + DUST
     for i in range(len(weights)):
@@ -109,7 +109,7 @@ def breaks(limits: Limits, weights: Floats, tradable: Bools, cash: int) -> bool:
     return bool(faults)
 
 
-@kernel
+@deferred
 def keep_limits(limits: Limits, weights: Floats, tradable: Bools, cash: int) -> None:
     """Move the tradable weights to the nearest that keep the limits. What fits nowhere is left out."""
     previous = math.inf

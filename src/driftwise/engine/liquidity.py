@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from driftwise.arrays import Floats
-from driftwise.numerics.jit import kernel
+from driftwise.numerics.jit import deferred, kernel
 
 RETURNS_KEPT, BARS_KEPT = 252, 20
 
@@ -30,7 +30,7 @@ def empty_liquidity(assets: int) -> Liquidity:
 NO_LIQUIDITY = empty_liquidity(0)  # where there is no impact
 
 
-@kernel
+@deferred
 def observe(liquidity: Liquidity, moves: Floats, money: Floats) -> None:
     """Take in a bar. NaN is no value."""
     for i in range(len(moves)):
@@ -38,7 +38,7 @@ def observe(liquidity: Liquidity, moves: Floats, money: Floats) -> None:
         _add(liquidity.money_traded, BARS_KEPT, i, money[i])
 
 
-@kernel
+@deferred
 def measure(liquidity: Liquidity, cash: int, illiquidity: Floats) -> None:
     """It is infinite for an asset that has had no return yet, or no volume lately."""
     squares, money = liquidity

@@ -2,8 +2,12 @@
 
 import math
 from collections.abc import Callable
-from functools import cache, partial
+from functools import partial
 from typing import Any, NamedTuple
+
+import numpy as np
+from numba import int64, typeof
+from numba.types import CPointer
 
 from driftwise.arrays import Bools, Floats, Ints
 from driftwise.engine.ledger import paid, update_rates
@@ -11,7 +15,8 @@ from driftwise.engine.liquidity import Liquidity, measure, observe
 from driftwise.engine.portfolio import Bar, Portfolio, Terms, close_period, open_period
 from driftwise.engine.strategy import Period
 from driftwise.engine.tape import Tape
-from driftwise.numerics.jit import Shortcuts, is_compiled, pasted, specialised
+from driftwise.numerics.compiler import call_at, copy_to, on_stack, size_of, value_at
+from driftwise.numerics.jit import Shortcuts, is_compiled, kernel, pasted, specialised
 
 DONE, ASSETS_CHANGED, BAD_WEIGHTS = range(3)
 LARGEST_MOVE = 1e8  # as strategies see it, so that a total loss gives them no logarithm of zero
@@ -61,7 +66,7 @@ class Run(NamedTuple):
 
 
 @pasted
-def pass_row(run: Run, row: int, weights: Floats) -> int:
+def _pass_row(run: Run, row: int, weights: Floats) -> int:
     """Take the portfolio through a period, and fill in what the strategy will be shown of it."""
     portfolio, liquidity, terms, tape, listing, log, _ = run
     ledger, columns, moves, impact = (
@@ -117,49 +122,92 @@ def pass_row(run: Run, row: int, weights: Floats) -> int:
     return ASSETS_CHANGED if changed else DONE
 
 
-def _step(state: Any, period: Period) -> None:
-    """Stands for the strategy's step: each strategy runs its own copy of `_run_rows`."""
+@pasted
+def _period(run: Run, row: int) -> Period:
+    """What the strategy is shown once `row` has passed."""
+    portfolio, listing, costs, limits = run.portfolio, run.listing, run.terms.costs, run.terms.limits
+    number = int(portfolio.ledger.clock[0])
+    return Period(
+        number,
+        listing.relatives,
+        portfolio.expected,
+        listing.tradable,
+        costs.fees,
+        limits.most,
+        len(portfolio.queue.placed) - 1,
+        run.tape.stamps[row + 1],
+        listing.fields,
+        number - run.born,
+        costs,
+        limits,
+        None,
+    )
 
 
-def _run_rows(state: Any, run: Run, start: int, stop: int) -> tuple[int, int]:
-    """Run periods `start` to `stop`, or until the assets change. Returns the next period, and why it stopped."""
-    portfolio, listing, (costs, limits, _, _, _) = run.portfolio, run.listing, run.terms
+@kernel
+def run_rows(run: Run, weights: Floats, step: int, state: int, start: int, stop: int) -> tuple[int, int]:
+    """Run periods `start` to `stop`, or until the assets change. Returns the next period, and why it stopped.
+
+    `step` and `state` are addresses, so that all strategies share one compiled loop. A `step` of 0 is skipped.
+    """
+    first, clock, stamps = on_stack(_period(run, start)), run.portfolio.ledger.clock, run.tape.stamps
     for row in range(start, stop):
-        status = pass_row(run, row, state.weights)
+        status = _pass_row(run, row, weights)
         if status == BAD_WEIGHTS:
             return row, status
-        number = int(portfolio.ledger.clock[0])
-        period = Period(
-            number,
-            listing.relatives,
-            portfolio.expected,
-            listing.tradable,
-            costs.fees,
-            limits.most,
-            len(portfolio.queue.placed) - 1,
-            run.tape.stamps[row + 1],
-            listing.fields,
-            number - run.born,
-            costs,
-            limits,
-            None,
-        )
-        _step(state, period)
+        if step:
+            call_at(step, (state, first, clock[0], stamps[row + 1], clock[0] - run.born))
         if status == ASSETS_CHANGED:
             return row + 1, status
     return stop, DONE
 
 
-Loop = Callable[[Any, Run, int, int], tuple[int, int]]
+def _step(state: Any, period: Period) -> None:
+    """Stands for the strategy's step: each has its own copy of `_take_step`."""
 
 
-def loop_around(step: Callable[[Any, Period], None]) -> Loop:
-    shortcuts = Shortcuts()
+def _take_step(state: Any, first: Any, number: int, time: int, age: int) -> None:
+    """`state` and `first` are pointers. From one period to the next, only its numbers need passing."""
+    _, relatives, holdings, tradable, fees, limits, lag, _, fields, _, costs, bounds, _ = value_at(first)
+    _step(
+        value_at(state),
+        Period(
+            number, relatives, holdings, tradable, fees, limits, lag, time, fields, age, costs, bounds, None
+        ),
+    )
+
+
+@kernel
+def _copy_state(state: Any, address: int) -> None:
+    copy_to(address, state)
+
+
+_steps: dict[Any, tuple[int, int]] = {}  # by step and type of state: its address, and the bytes of its state
+
+
+def loop_around(
+    step: Callable[[Any, Period], None], state: Any, run: Run
+) -> Callable[[int, int], tuple[int, int]]:
+    """`run_rows` for this step and state, which takes only `start` and `stop`."""
+    call = partial(Shortcuts().call, run_rows, None, run)
     if is_compiled(step):
-        return partial(shortcuts.call, _compiled_loop(step), None)
-    return specialised(_run_rows, "_step", step, pass_row=partial(shortcuts.call, pass_row, None))
+        state_type = typeof(state)
+        if (step, state_type) not in _steps:
+            pointers = CPointer(state_type), CPointer(typeof(_period.py_func(run, 0)))
+            address = specialised(_take_step, "_step", step).address(*pointers, int64, int64, int64)
+            _steps[step, state_type] = address, size_of(state_type)
+        address, size = _steps[step, state_type]
+        room = np.empty(size, np.uint8)
+        _copy_state.compile((state_type, int64))(state, room.ctypes.data)
+        return lambda start, stop: call(state.weights, address, room.ctypes.data, start, stop)
 
+    def run_in_python(start: int, stop: int) -> tuple[int, int]:
+        for row in range(start, stop):
+            reached, status = call(state.weights, 0, 0, row, row + 1)
+            if status != BAD_WEIGHTS:
+                step(state, _period.py_func(run, row))
+            if status != DONE:
+                return reached, status
+        return stop, DONE
 
-@cache
-def _compiled_loop(step: Callable[[Any, Period], None]) -> Loop:
-    return specialised(_run_rows, "_step", step)
+    return run_in_python

@@ -156,11 +156,11 @@ class Trader:
                 if status == loop.ASSETS_CHANGED:
                     self.state = strategy.reserve(self.state, clock + periods - self.born)
                     run = self._run(tape, log, np.array([column_of[asset] for asset in self.assets]))
-                    run_rows = loop.loop_around(self._step(run, market, fields, clock))
+                    run_rows = loop.loop_around(self._step(run, market, fields, clock), self.state, run)
                 if watch:
                     watch(self)
                 start = row
-                row, status = run_rows(self.state, run, row, min(row + (1 if watch else pace.rows), periods))
+                row, status = run_rows(row, min(row + (1 if watch else pace.rows), periods))
                 if status == loop.BAD_WEIGHTS:
                     raise self._bad_weights(date_text(market.closes[row]))
                 if status == loop.ASSETS_CHANGED:

@@ -1,0 +1,64 @@
+"""Compiled code on disk. A file is named after all that went into it, so it is never stale and never rewritten."""
+
+import hashlib
+import logging
+import os
+import pickle
+import time
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+
+from driftwise.atomic import replacing
+
+DAY = 86_400
+UNUSED_DAYS = 30  # after which a file is deleted
+_CHECKSUM = hashlib.sha256().digest_size
+
+
+def load(key: str) -> Any:
+    """What was saved under `key`, or None if that is missing or damaged."""
+    path = _path(key)
+    try:
+        content = path.read_bytes()
+    except OSError:
+        return None
+    if hashlib.sha256(content[_CHECKSUM:]).digest() != content[:_CHECKSUM]:
+        return None
+    with suppress(OSError):  # the cache may be read-only
+        if path.stat().st_mtime < time.time() - DAY:
+            path.touch()
+    return pickle.loads(content[_CHECKSUM:])
+
+
+def save(key: str, value: object) -> None:
+    path, content = _path(key), pickle.dumps(value)
+    try:
+        _prepare(path.parent)
+        with replacing(path) as draft:
+            draft.write_bytes(hashlib.sha256(content).digest() + content)
+    except OSError:
+        if not path.exists():  # Windows cannot replace a file that another process has saved and is reading
+            _warn(path.parent)
+
+
+def _path(key: str) -> Path:
+    root = Path(os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir())
+    return root / "driftwise" / "compiled" / hashlib.sha256(key.encode()).hexdigest()[:32]
+
+
+@cache
+def _prepare(folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for path in folder.iterdir():
+        with suppress(OSError):
+            if path.stat().st_mtime < time.time() - UNUSED_DAYS * DAY:
+                path.unlink()
+
+
+@cache
+def _warn(folder: Path) -> None:
+    logging.getLogger("driftwise").warning("Cannot write to %s; set NUMBA_CACHE_DIR to compile once.", folder)
