@@ -70,7 +70,7 @@ def seconds(function, calls):
 
 
 def compare(name, optimizer, rounds, peer, calls, peer_calls, convert=lambda data: data):
-    for _ in range(5):
+    for _ in range(6):
         optimizer.step(*convert(next(rounds)))
     data = next(rounds)
     expected = peer(optimizer, data).numpy()
@@ -88,7 +88,7 @@ def compare(name, optimizer, rounds, peer, calls, peer_calls, convert=lambda dat
 
 
 def run(device):
-    options = {"inner_steps": STEPS, "inner_lr": 0.002, "constraint": Box(-5, 5)}
+    options = {"inner_steps": STEPS, "inner_lr": 0.002, "paper": True, "constraint": Box(-5, 5)}
 
     def single(optimizer, data):
         return by_torchopt(ridge, squared_error, optimizer.params, optimizer.hyper, 0.002, *data)
@@ -113,7 +113,7 @@ def run(device):
     optimizer = OBBO(ridge, squared_error, params=zeros, hyper=zeros, batch=BATCH, **options)
     compare(f"{BATCH} ridge problems ({device})", optimizer, rounds, looped, 20, 1)
     if device == "cpu":
-        optimizer = OBBO(Ridge(), hyper=np.zeros((BATCH, FEATURES)), **options)
+        optimizer = OBBO(Ridge(intercept=False), hyper=np.zeros((BATCH, FEATURES)), **options)
 
         def arrays(data):
             return [(x.numpy(), y.numpy()) for x, y in data]
@@ -124,7 +124,13 @@ def run(device):
     params = [p for layer in layers for p in layer.parameters()]
     hyper = torch.full((len(params),), -4.0, device=device)
     optimizer = OBBO(
-        decayed_network, network_error, params=params, hyper=hyper, inner_steps=STEPS, inner_lr=0.02
+        decayed_network,
+        network_error,
+        params=params,
+        hyper=hyper,
+        inner_steps=STEPS,
+        inner_lr=0.02,
+        paper=True,
     )
     name = f"a network of {sum(p.numel() for p in params):,} parameters ({device})"
     compare(name, optimizer, stream(64, 100, device=device), network, 10, 10)

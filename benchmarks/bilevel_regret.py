@@ -1,4 +1,4 @@
-"""Every bilevel optimiser on a drifting, badly conditioned ridge problem, with step sizes tuned equally.
+"""The poster's optimisers on a drifting, badly conditioned ridge problem, with step sizes tuned equally.
 
 Prints a table, and draws docs/images/bilevel-regret.png. Needs Matplotlib, from the 'bench' extra.
 
@@ -13,14 +13,14 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import numpy as np
 
-from driftwise.bilevel import OBBO, OPTIMIZERS, Box, LocalRegret, Ridge
+from driftwise.bilevel import OAGD, OBBO, SGDM, SOBBO, SOBOW, Adam, Box, LocalRegret, Ridge
 
 FEATURES, ROWS, ROUNDS, TUNING_STREAMS, TEST_STREAMS = 8, 24, 1000, 4, 32
 RATES = np.logspace(-3, 2, 11)
 SCALES = np.logspace(0, -1.5, FEATURES)  # the features' covariance has condition number 1,000
 PICTURE = Path(__file__).parents[1] / "docs" / "images" / "bilevel-regret.png"
 FITS = {"exact inner solve": None, "10 inner steps": 10}
-ENTRANTS = {kind.__name__: kind for kind in OPTIMIZERS.values()}
+ENTRANTS = {kind.__name__: kind for kind in (OBBO, SOBBO, OAGD, SOBOW, Adam, SGDM)}
 ENTRANTS["OBBO, moving average"] = partial(OBBO, step="moving-average")
 
 
@@ -38,7 +38,8 @@ def stream(seed, streams, copies=1):
 def run(kind, inner_steps, rates, rounds):
     """The mean squared validation error and the regret so far, by round and stream."""
     optimizer = kind(
-        Ridge(),
+        Ridge(intercept=False),
+        paper=True,
         hyper=np.zeros((len(rates), FEATURES)),
         lr=rates,
         inner_steps=inner_steps,

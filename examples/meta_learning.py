@@ -9,7 +9,7 @@ from torch import nn
 
 from driftwise.bilevel import OBBO
 
-ROUNDS = 500
+ROUNDS = 200
 torch.manual_seed(0)
 
 
@@ -30,17 +30,7 @@ def error_and_pull(network, prior, data):
 
 
 network = nn.Sequential(nn.Linear(1, 32), nn.Tanh(), nn.Linear(32, 32), nn.Tanh(), nn.Linear(32, 1))
-optimizer = OBBO(
-    error_and_pull,
-    error,
-    params=network,
-    hyper=dict(network.named_parameters()),
-    lr=0.01,
-    window=5,
-    step="moving-average",
-    inner_steps=10,
-    inner_lr=0.01,
-)
+optimizer = OBBO(error_and_pull, error, params=network, hyper=dict(network.named_parameters()))
 for done in range(ROUNDS):
     optimizer.step(*task(done / ROUNDS))
 

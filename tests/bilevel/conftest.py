@@ -12,6 +12,7 @@ def ridge():
         rng = np.random.default_rng(seed)
         x = rng.normal(size=(2, rows, features)) / np.sqrt(rows)
         y = x @ rng.normal(size=features) + 0.5 * rng.normal(size=(2, rows))
+        x, y = x - x[0].mean(0), y - y[0].mean()  # so that the intercept is 0
         return (x[0], y[0]), (x[1], y[1])
 
     def hessian(hyper, train):

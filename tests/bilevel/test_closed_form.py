@@ -13,7 +13,7 @@ CONVERGED = [
     {},
     {"hypergradient": "conjugate-gradient"},
     {"hypergradient": Neumann(400)},
-    {"hypergradient": "unrolled", "inner_steps": 400},
+    {"hypergradient": "unrolled", "inner_steps": 400, "paper": True},
     {"hypergradient": "direct", "inner_steps": 400},
 ]
 
@@ -168,3 +168,34 @@ def test_banded_solver_against_a_dense_one(width, size):
     assert pytest.approx(expected) == vectors.T
     broken[0, -1, 7] = -1.0
     assert banded.factorise(broken) == 7
+
+
+@pytest.mark.parametrize("problem", [Ridge(), KernelRidge()])
+def test_a_constant_in_the_targets_changes_nothing(ridge, problem):
+    data = ridge.data()
+    plain, shifted = (OBBO(problem).step(*((x, y + shift) for x, y in data)) for shift in (0, 10))
+    assert (shifted.outer_loss, *shifted.hypergradient) == pytest.approx(
+        (plain.outer_loss, *plain.hypergradient)
+    )
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+def test_ridge_predicts_as_scikit_learns_does(ridge, intercept):
+    theirs = pytest.importorskip("sklearn.linear_model").Ridge(2.0, fit_intercept=intercept)
+    (x, y), (new, _) = ridge.data()
+    found = Ridge(intercept).predict(0.0, (x + 3, y + 10), new)
+    assert found == pytest.approx(theirs.fit(x + 3, y + 10).predict(new))
+
+
+@pytest.mark.parametrize("bars", [20, 21])
+def test_a_smoother_is_scored_between_its_training_values(differences, bars):
+    series = np.random.default_rng(0).normal(size=bars)
+
+    def score(hyper):
+        bend = np.diff(np.eye(bars), 2, axis=0)
+        held = np.arange(bars) % 2 == 1
+        fit = np.linalg.solve(np.diag(1.0 * ~held) + np.exp(hyper) * bend.T @ bend, ~held * series)
+        return 0.5 * np.sum((fit - series)[held] ** 2)
+
+    report = OBBO(SmoothingSpline(validation="between")).step(series[::2], series[1::2])
+    assert report.hypergradient == pytest.approx(differences(score, np.zeros(1)))

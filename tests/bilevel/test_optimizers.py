@@ -1,3 +1,4 @@
+import inspect
 import pickle
 import subprocess
 import sys
@@ -44,8 +45,8 @@ def test_only_oagd_evaluates_past_losses_again(ridge, kind, decay):
 def test_each_optimiser_finds_the_penalty_that_a_grid_finds(ridge, name, inner_steps):
     data, grid = ridge.data(features=20), np.linspace(-6, 2, 801)
     best = grid[np.argmin([ridge.score(log, *data) for log in grid])]
-    lr = {"obbo": 0.5, "sobbo": 0.5, "adam": 0.05}.get(name, 0.2)
-    optimizer = OPTIMIZERS[name](Ridge(), hyper=1.5, lr=lr, inner_steps=inner_steps)
+    lr = {"obbo": 0.5, "sobbo": 0.5, "adam": 0.05, "sogd": 0.5}.get(name, 0.2)
+    optimizer = OPTIMIZERS[name](Ridge(), hyper=1.5, lr=lr, inner_steps=inner_steps, paper=True)
     for _ in range(2000 if name == "sobbo" else 300):
         optimizer.step(*data)
     assert -6 < best < 0.5
@@ -119,6 +120,14 @@ def test_resuming_is_exact(ridge, name):
     np.testing.assert_equal(resumed.state_dict(), whole.state_dict())
 
 
+def test_options_are_declared_as_a_strategys_are():
+    assert OBBO(Ridge(), window=5.0).state_dict()["memory"].shape == (5, 1)
+    for kind in OPTIMIZERS.values():
+        assert all(f"\n{name}\n" in kind.__init__.__doc__ for name in inspect.signature(kind).parameters)
+    with pytest.raises(InputError, match="Did you mean 'window'"):
+        OBBO(Ridge(), windw=5)
+
+
 def test_a_state_that_does_not_fit_is_refused():
     state = OBBO(Ridge()).state_dict()
     for other in (
@@ -177,7 +186,7 @@ def test_a_zero_gradient_moves_nothing(ridge, kind, options):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"lr": 0}, "lr must"),
+        ({"lr": -1}, "lr must"),
         ({"lr": [0.1, 0.2]}, "lr must"),
         ({"window": 0}, "window must"),
         ({"decay": 2}, "decay must"),
@@ -190,7 +199,7 @@ def test_a_zero_gradient_moves_nothing(ridge, kind, options):
         ({"constraint": (0, 1)}, "constraint must"),
         ({"constraint": Simplex()}, "simplex"),
         ({"hyper": [0, 0]}, "1 penalty or one a feature"),
-        ({"batch_size": 5, "inner_steps": 2}, "SOBBO"),
+        ({"batch_size": 5, "inner_lr": 0.1}, "SOBBO"),
     ],
 )
 def test_bad_settings_are_explained(ridge, options, message):

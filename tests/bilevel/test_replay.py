@@ -9,7 +9,7 @@ from driftwise.bilevel import OBBO
 
 torch = pytest.importorskip("torch")
 nn = torch.nn
-ROUNDS = 8
+ROUNDS = 10
 
 
 class ScaledBackward(torch.autograd.Function):
@@ -107,7 +107,7 @@ def run(term, trace, rows=lambda t: 10, params=None):
     start = params() if params else torch.ones(3)
     optimizer = OBBO(inner, outer, params=start, hyper=-2.0, inner_steps=3, inner_lr=0.05, trace=trace)
     for world.t in range(ROUNDS):
-        world.fresh, world.array, world.calls = torch.rand(3), np.full(3, world.t / 8, np.float32), 0
+        world.fresh, world.array, world.calls = torch.rand(3), np.full(3, world.t / 10, np.float32), 0
         world.buffer.copy_(world.fresh)
         world.sizes.fill_(2 + world.t // 5)
         optimizer.step(*((torch.randn(rows(world.t), 3), torch.randn(rows(world.t))) for _ in range(2)))
@@ -178,3 +178,61 @@ def test_networks(layer, replayed):
     traced, plain = (run(decay, trace, params=network) for trace in (True, False))
     assert traced[0].equals(plain[0])
     assert (traced[1] == 1) == replayed
+
+
+def hooked_later(p, x, world):
+    doubled = 2 * p
+    doubled.grad_fn.register_prehook(lambda gradients, t=world.t: ((1 + t // 5) * gradients[0],))
+    return doubled.square().sum() / 10
+
+
+def counted(p, x, world):
+    world.total = getattr(world, "total", 0) + 1
+    return (1 + world.total / 100) * p.square().sum()
+
+
+def averaged(p, x, world):
+    world.mean = getattr(world, "mean", torch.zeros(3)).add_(x[0] / 100)
+    return (world.mean.clone() * p).square().sum()
+
+
+@pytest.mark.parametrize("term", [hooked_later, counted, averaged])
+def test_a_loss_with_hooks_or_state_runs_as_it_would_untraced(term):
+    traced, plain = (run(term, trace) for trace in (True, False))
+    assert traced[0].equals(plain[0])
+
+
+def test_a_loss_that_changes_is_called_no_more_often_for_it():
+    counts = []
+    for trace in (True, False):
+        calls = []
+
+        def term(p, x, world, calls=calls):
+            calls.append(world.t)
+            return CHANGING["number changes"](p, x, world)
+
+        run(term, trace)
+        counts.append((calls.count(4), calls.count(5)))
+    assert counts == [(1, 4), (4, 4)]
+
+
+def test_steps_that_adapt_are_replayed_to_the_bit():
+    def inner(p, hyper, data):
+        calls.append(1)
+        return squared_error(p, hyper, data) + hyper.exp() * p.square().sum()
+
+    results = []
+    for trace in (True, False):
+        torch.manual_seed(0)
+        optimizer = OBBO(inner, squared_error, params=torch.zeros(3), hyper=-2, trace=trace)
+        for _ in range(ROUNDS):
+            calls = []
+            optimizer.step(torch.randn(10, 3), torch.randn(10, 3))
+        results.append((optimizer.history, len(calls)))
+    assert results[0][0].equals(results[1][0])
+    assert results[0][1] == results[1][1] - 10
+
+
+def test_an_untested_pytorch_runs_rounds_in_the_ordinary_way(monkeypatch):
+    monkeypatch.setattr(torch, "__version__", "2.130.0")
+    assert run(REPLAYED["plain"], trace=True)[1] == 4

@@ -86,10 +86,10 @@ def test_a_step_of_ones_own_keeps_state(ridge):
 
 @pytest.mark.parametrize(("step", "decay"), [(Adagrad(), 1.0), (MovingAverage(0.9), 0.9)])
 def test_the_compiled_update_is_the_class(ridge, step, decay):
-    hyper, stored, squares, bound = np.zeros(4), np.zeros((3, 4)), np.zeros(4), np.ones(4)
-    optimizer = OBBO(Ridge(), hyper=hyper, lr=0.8, window=3, step=step, clip=0.05, constraint=Box(-1, 1))
+    hyper, stored, squares, bound = np.zeros(4), np.zeros((3, 4)), np.zeros(4), np.full(4, 0.5)
+    optimizer = OBBO(Ridge(), hyper=hyper, lr=0.8, window=3, step=step, clip=0.05, constraint=Box(-0.5, 0.5))
     for rounds in range(12):
         estimate = optimizer.step(*ridge.data(rounds)).hypergradient
         obbo_update(hyper, estimate, stored, squares, rounds, 0.8, decay, 0.05, -bound, bound)
         assert hyper == pytest.approx(optimizer.hyper, rel=1e-12)
-    assert np.abs(hyper).max() == 1
+    assert np.abs(hyper).max() == 0.5

@@ -1,21 +1,31 @@
 """The named optimisers. Each is a choice of a hypergradient, a memory and a step."""
 
+from typing import Any
+
 from driftwise.bilevel.hypergradients import ConjugateGradient, Direct, Neumann
 from driftwise.bilevel.memory import Memory, PastLosses, StoredEstimates
 from driftwise.bilevel.optimizer import Optimizer
 from driftwise.bilevel.options import AdamOptions, MomentumOptions, WindowOptions
-from driftwise.bilevel.steps import Adagrad, AdamStep, MomentumStep
+from driftwise.bilevel.single_loop import FirstOrder, VarianceReduced
+from driftwise.bilevel.steps import Adagrad, AdamStep, Decaying, MomentumStep, Step
 from driftwise.parameters import method_takes
 
 
 class _Windowed(Optimizer):
     memory_kind: type[Memory] = StoredEstimates
     default_decay = 1.0
+    default_window = adaptive_window = 10
 
     @method_takes(WindowOptions)
     def __init__(self, options: WindowOptions) -> None:
+        self._build(options)
+
+    def _memory_and_step(self, options: Any) -> tuple[Memory, Step | None]:
+        step = self._fixed_step(options)
         decay = self.default_decay if options.decay is None else options.decay
-        self._build(options, self.memory_kind(options.window, decay), options.step)
+        return self.memory_kind(
+            options.window or (self.default_window if step else self.adaptive_window), decay
+        ), step
 
 
 class OBBO(_Windowed):
@@ -31,6 +41,7 @@ class OBBO(_Windowed):
     """
 
     default_step = Adagrad()
+    adaptive_window = 1
 
 
 class SOBBO(OBBO):
@@ -54,12 +65,33 @@ class OAGD(_Windowed):
     memory_kind = PastLosses
 
 
+class SOGD(_Windowed):
+    """Simultaneous online gradient descent: β, v and λ take one step each, with no window and no inner loop."""
+
+    default_hypergradient = VarianceReduced()
+    default_inner_steps = 1
+    default_step = Decaying()
+    default_window = adaptive_window = 1
+
+
+class F2OBO(_Windowed):
+    """A fully first-order method, for losses whose second derivatives are missing or dear."""
+
+    default_hypergradient = FirstOrder()
+    default_inner_steps = 5
+    default_window = adaptive_window = 1
+
+
 class Adam(Optimizer):
     """Adam on each round's hypergradient."""
 
     @method_takes(AdamOptions)
     def __init__(self, options: AdamOptions) -> None:
-        self._build(options, StoredEstimates(options.window), AdamStep(*options.betas, options.epsilon))
+        self._build(options)
+
+    def _memory_and_step(self, options: Any) -> tuple[Memory, Step | None]:
+        momentum, decay = options.betas
+        return StoredEstimates(options.window), AdamStep(momentum, decay, options.epsilon)
 
 
 class SGDM(Optimizer):
@@ -67,9 +99,12 @@ class SGDM(Optimizer):
 
     @method_takes(MomentumOptions)
     def __init__(self, options: MomentumOptions) -> None:
-        self._build(options, StoredEstimates(options.window), MomentumStep(options.momentum))
+        self._build(options)
+
+    def _memory_and_step(self, options: Any) -> tuple[Memory, Step | None]:
+        return StoredEstimates(options.window), MomentumStep(options.momentum)
 
 
 OPTIMIZERS: dict[str, type[Optimizer]] = {
-    kind.__name__.lower(): kind for kind in (OBBO, SOBBO, OAGD, SOBOW, Adam, SGDM)
+    kind.__name__.lower(): kind for kind in (OBBO, SOBBO, OAGD, SOBOW, SOGD, F2OBO, Adam, SGDM)
 }

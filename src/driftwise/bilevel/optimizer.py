@@ -1,30 +1,40 @@
 """The one online round, which every optimiser fills with its hypergradient, memory and step."""
 
 from collections.abc import Mapping
+from copy import copy
+from dataclasses import replace
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from driftwise.arrays import Floats
+from driftwise.bilevel.gradient_check import HypergradientCheck, compare
 from driftwise.bilevel.history import RoundLog
-from driftwise.bilevel.hypergradients import Direct, Estimate, Hypergradient, Neumann, Unrolled
-from driftwise.bilevel.inner_loop import InnerLoop
+from driftwise.bilevel.hypergradients import (
+    ConjugateGradient,
+    Direct,
+    Estimate,
+    Hypergradient,
+    Implicit,
+    Unrolled,
+    WarmStarted,
+)
+from driftwise.bilevel.inner_loop import EXACT, InnerLoop, RoundContext
+from driftwise.bilevel.inner_steps import InnerAdam
 from driftwise.bilevel.kernels import clip_norms
 from driftwise.bilevel.memory import Memory
 from driftwise.bilevel.options import ComposedOptions, SharedOptions
-from driftwise.bilevel.problem import ClosedForm, Problem, Round
+from driftwise.bilevel.problem import ClosedForm, Problem
 from driftwise.bilevel.regret import LocalRegret
-from driftwise.bilevel.solvers import Array, require
-from driftwise.bilevel.state import OptimizerState, restored, saved
-from driftwise.bilevel.steps import Euclidean, Step
+from driftwise.bilevel.solvers import Array, precision, require
+from driftwise.bilevel.state import OptimizerState, restored, saved, upgraded
+from driftwise.bilevel.steps import Adaptive, Euclidean, Step
 from driftwise.errors import InputError, MissingExtraError, SolverError
 from driftwise.parameters import method_takes
 
 if TYPE_CHECKING:
     import pandas as pd
-
-_EXACT = InnerLoop(None)
 
 
 class Report(NamedTuple):
@@ -44,7 +54,7 @@ class Optimizer:
 
     @method_takes(ComposedOptions)
     def __init__(self, options: ComposedOptions) -> None:
-        self._build(options, options.memory, options.step)
+        self._build(options)
 
     def step(self, train: Any, validation: Any) -> Report:
         """Fit the parameters on `train`, score them on `validation`, and move the hyperparameters.
@@ -58,13 +68,38 @@ class Optimizer:
         try:
             with np.errstate(all="ignore"):
                 new, report = self._advance(old, train, validation)
-        except SolverError as error:
+        except BaseException as error:
             self._problem.restore_buffers(buffers)
+            if not isinstance(error, SolverError):
+                raise
             raise SolverError(f"Round {old.rounds + 1}: {error}. The optimiser is unchanged.") from None
         gradient = report.hypergradient.reshape(old.hyper.shape)
         self._log.record(old.rounds, report.outer_loss, report.inner_loss, gradient, new.regret, old.hyper)
         self._adopt(new)
         return report
+
+    def check_hypergradient(self, train: Any, validation: Any, *, exact: bool = True) -> HypergradientCheck:
+        """Compare the hypergradient that `step` would find with finite differences. Changes nothing.
+
+        They are of the outer loss at the inner minimiser, which needs a convex problem. If not `exact`, they are
+        of the loss after the round's inner steps, which is what an unrolled hypergradient differentiates.
+        """
+        state = self._current()
+
+        def estimate(hyper: Floats, method: Hypergradient, **changes: Any) -> Estimate:
+            context = self._context(state._replace(hyper=hyper), train, validation)
+            with context.task.same_noise(), np.errstate(all="ignore"):
+                return method.estimate(context.trial(context.task, **changes))
+
+        found = estimate(state.hyper, self._method)
+        changes = {"loop": EXACT, "start": found.params} if exact else {}
+        method = _ScoreOnly() if exact else self._method
+        return compare(
+            self._problem.to_numpy(found.gradient),
+            lambda hyper: self._problem.to_numpy(estimate(hyper, method, **changes).outer_loss),
+            state.hyper.reshape(self._shape),
+            step=precision(found.params) ** (1 / 3),
+        )
 
     @property
     def hyper(self) -> Any:
@@ -95,73 +130,126 @@ class Optimizer:
 
     def state_dict(self) -> dict[str, Any]:
         """A copy of all that the next rounds depend on, for `pickle` or `torch.save`."""
-        return saved(self._current(), self._log, self._problem, self._parts())
+        return saved(self._current(), self._log, self._problem, self._parts(), self._options.paper)
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Resume from the `state_dict` of an optimiser that was built with the same arguments."""
-        self._adopt(restored(state, self._state, self._log, self._problem, self._parts()))
+        """Resume from the `state_dict` of an optimiser that was built with the same arguments, but for `paper`."""
+        fields, resumed = upgraded(state), copy(self)
+        resumed._choose_parts(replace(self._options, paper=fields["paper"]))
+        resumed._adopt(restored(fields, resumed._state, resumed._log, self._problem, resumed._parts()))
+        vars(self).update(vars(resumed))
 
-    def _build(self, options: SharedOptions, memory: Memory, step: Any) -> None:
-        self._problem, params, hyper = _open_problem(options)
+    def _build(self, options: SharedOptions) -> None:
+        self._problem, self._first_params, hyper = _open_problem(options)
         if not hyper.size or not np.isfinite(hyper).all():
             raise InputError("hyper must hold at least one number, and only finite ones.")
-        self._options, self._shape, self._memory = options, hyper.shape, memory
-        hyper = self._rows(hyper)
-        self._step: Step = step or self.default_step
-        self._lr = _step_sizes(options.lr, len(hyper))
+        self._shape = hyper.shape
+        self._first_hyper = self._rows(hyper)
+        self._choose_parts(options)
+
+    def _choose_parts(self, options: SharedOptions) -> None:
+        self._options, hyper = options, self._first_hyper
+        self._memory, step = self._memory_and_step(options)
         self._loop, self._method = self._fitting(options)
+        lag = max(self._memory.window, self._method.lag)
+        self._step: Step = step or Adaptive(gain=Adaptive.gain / lag, longest=lag**-0.5)
+        self._lr = _step_sizes(0.1 if options.lr is None else options.lr, len(hyper))
+        if step is None:
+            # Small starting values, such as weights on a simplex, show that the unit is too long a step.
+            largest = np.abs(hyper).max(-1, keepdims=True)
+            self._lr *= lag**-0.5 * np.where(largest > 0, np.minimum(largest, 1), 1)
         self._constraint = options.constraint or self._problem.constraint
-        self._regret = LocalRegret(memory.window) if options.regret is True else options.regret or None
+        self._regret = LocalRegret(self._memory.window) if options.regret is True else options.regret or None
         self._constraint.check(hyper)
         self._step.check(hyper)
         self._log = RoundLog(options.history, hyper.shape, self._problem.names, bool(self._regret))
         self._state = OptimizerState(
             rounds=0,
-            params=params,
+            params=self._first_params,
             hyper=hyper,
-            memory=memory.empty(hyper.size),
+            memory=self._memory.empty(hyper.size),
             moments=np.zeros((self._step.slots, *hyper.shape)),
             true_gradients=np.zeros((self._regret.window if self._regret else 0, hyper.size)),
             regret=np.zeros(len(hyper)),
+            carried={},
         )
 
-    def _fitting(self, options: SharedOptions) -> tuple[InnerLoop, Hypergradient]:
-        given: Any = options.hypergradient
+    def _memory_and_step(self, options: Any) -> tuple[Memory, Step | None]:
+        return options.memory, self._fixed_step(options)
+
+    def _fixed_step(self, options: Any) -> Step | None:
+        """None stands for a step that adapts."""
+        return options.step or (self.default_step if options.paper or options.lr is not None else None)
+
+    def _fitting(self, options: Any) -> tuple[InnerLoop, Hypergradient]:
+        given, lr, rule = options.hypergradient, options.inner_lr, options.inner_optimizer
         method = given or self.default_hypergradient
-        steps, lr, batch_size = options.inner_steps, options.inner_lr, options.batch_size
-        if steps is None and lr is None and isinstance(self._problem, ClosedForm):
-            if given is None and not isinstance(method, Neumann):
+        closed = isinstance(self._problem, ClosedForm)
+        if closed and (options.inner_steps, lr, rule) == (None, None, None):
+            if given is None and isinstance(method, Unrolled | ConjugateGradient):
                 method = Direct()
-            if not isinstance(method, Unrolled):
-                return InnerLoop(None, None, batch_size), method
-        if batch_size is not None and isinstance(method, Unrolled):
+            if isinstance(method, Implicit):
+                return InnerLoop(None, None, options.batch_size), method
+        adapts = lr is None and not options.paper
+        if given is None and isinstance(method, Unrolled) and adapts:
+            method = WarmStarted()
+        if given is None and isinstance(method, Direct) and not (closed or options.paper):
+            method = ConjugateGradient()  # a network has no exact solve
+        if lr is None and isinstance(rule, InnerAdam):
+            lr, adapts = 1e-3, False
+        if options.batch_size and isinstance(method, Unrolled):
             raise InputError("batch_size needs an implicit hypergradient. Use SOBBO.")
-        return InnerLoop(steps or self.default_inner_steps, lr, batch_size), method
+        if callable(lr) and not isinstance(method, Unrolled):
+            raise InputError(
+                "An inner_lr is learned through the inner steps, so it needs hypergradient='unrolled'."
+            )
+        return InnerLoop(
+            options.inner_steps or self.default_inner_steps,
+            lr,
+            options.batch_size,
+            rule,
+            adapts,
+            finds_l1=adapts or not isinstance(method, Unrolled),
+            even=options.proximal is not None,
+        ), method
+
+    def _context(self, old: OptimizerState, train: Any, validation: Any) -> RoundContext:
+        hyper = old.hyper.reshape(self._shape)
+        task = self._problem.pose(hyper, train, validation)
+        start = task.start(old.params)
+        return RoundContext(
+            task,
+            hyper,
+            lambda other: self._problem.pose(self._problem.to_numpy(other), train, validation),
+            start,
+            self._loop,
+            dict(old.carried) if start is old.params else {},
+            (self._options.seed, old.rounds),
+        )
 
     def _advance(self, old: OptimizerState, train: Any, validation: Any) -> tuple[OptimizerState, Report]:
-        problem, point = self._problem, old.hyper.reshape(self._shape)
-        # Seeded by the round, so that resuming and retrying need no generator's state.
-        random = self._loop.batch_size or isinstance(self._method, Neumann)
-        rng = np.random.default_rng((self._options.seed, old.rounds)) if random else None
-        task = problem.pose(point, train, validation)
-        start = task.start(old.params)
-        estimate = self._method.estimate(task, start, self._loop, rng)
+        problem, context = self._problem, self._context(old, train, validation)
+        estimate = self._method.estimate(context)
         outer_loss, gradient = problem.to_numpy(estimate.outer_loss), self._rows(estimate.gradient)
         require(np.isfinite(outer_loss), "the outer loss is not finite. Check the validation data for NaN")
 
         def revisit(*data: Any) -> Floats:
-            past = problem.pose(point, *data)
-            return self._rows(self._method.revisit(past, start, estimate.params, self._loop, rng))
+            past = problem.pose(context.hyper, *data)
+            start = past.start(context.start)
+            again = context.trial(past, start=start, **({} if start is context.start else {"carried": {}}))
+            return self._rows(self._method.revisit(again, estimate.params))
 
         blend, memory = self._memory.blend(
             old.memory, old.rounds, gradient, lambda: problem.keep((train, validation)), revisit
         )
         hyper, moments = self._move(old, blend)
-        regret = self._add_regret(old, task, estimate)
+        regret = self._add_regret(old, context, estimate)
         report = Report(
             outer_loss[()], problem.to_numpy(estimate.inner_loss)[()], gradient.reshape(self._shape)
         )
-        return OptimizerState(old.rounds + 1, estimate.params, hyper, memory, moments, *regret), report
+        return OptimizerState(
+            old.rounds + 1, estimate.params, hyper, memory, moments, *regret, context.carried
+        ), report
 
     def _move(self, old: OptimizerState, gradient: Floats) -> tuple[Floats, Floats]:
         require(
@@ -178,11 +266,13 @@ class Optimizer:
         require(finite, "the step overflowed. Lower lr, or set clip or a constraint")
         return hyper, moments
 
-    def _add_regret(self, old: OptimizerState, task: Round, estimate: Estimate) -> tuple[Floats, Floats]:
+    def _add_regret(
+        self, old: OptimizerState, context: RoundContext, estimate: Estimate
+    ) -> tuple[Floats, Floats]:
         if self._regret is None:
             return old.true_gradients, old.regret
-        if (self._loop, self._method) != (_EXACT, Direct()):
-            estimate = Direct().estimate(task, estimate.params, _EXACT, None)
+        if (self._loop, self._method) != (EXACT, Direct()):
+            estimate = Direct().estimate(context.trial(context.task, start=estimate.params, loop=EXACT))
         increment, stored = self._regret.increment(
             old.true_gradients,
             old.rounds,
@@ -210,6 +300,12 @@ class Optimizer:
         self._problem.publish(state.params, state.hyper.reshape(self._shape))
 
 
+class _ScoreOnly(Hypergradient):
+    def estimate(self, context: RoundContext) -> Estimate:
+        params, inner_loss = context.fit()
+        return Estimate(None, context.task.outer(params)[0], params, inner_loss)
+
+
 def _open_problem(options: SharedOptions) -> tuple[Problem, Array | None, Floats]:
     """The problem, with its first parameters and hyperparameters as flat vectors."""
     inner, outer, batch = options.inner, options.outer, options.batch
@@ -228,7 +324,9 @@ def _open_problem(options: SharedOptions) -> tuple[Problem, Array | None, Floats
         raise MissingExtraError("A bilevel problem with your own loss functions", "torch") from error
     from driftwise.bilevel.pytorch.problem import TorchProblem
 
-    problem = TorchProblem(inner, outer, options.params, options.hyper, batch, options.trace)
+    problem = TorchProblem(
+        inner, outer, options.params, options.hyper, batch, options.trace, options.proximal
+    )
     return problem, *problem.first_point()
 
 
@@ -238,7 +336,9 @@ def _step_sizes(lr: Any, problems: int) -> Floats:
     if (
         sizes.dtype.kind not in "iuf"
         or len(sizes) not in (1, problems)
-        or not np.all((sizes > 0) & (sizes < np.inf))
+        or not np.all((sizes >= 0) & (sizes < np.inf))
     ):
-        raise InputError(f"lr must be a positive number, or one for each problem of a batch, not {lr!r}.")
+        raise InputError(
+            f"lr must be a number of at least 0, or one for each problem of a batch, not {lr!r}."
+        )
     return np.full((problems, 1), sizes[:, None], dtype=np.float64)

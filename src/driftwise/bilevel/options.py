@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from driftwise.bilevel.hypergradients import HYPERGRADIENTS, Hypergradient
+from driftwise.bilevel.inner_steps import INNER_OPTIMIZERS, InnerOptimizer
 from driftwise.bilevel.memory import Memory
 from driftwise.bilevel.problem import ClosedForm, Loss
 from driftwise.bilevel.regret import LocalRegret
@@ -14,7 +15,7 @@ from driftwise.domains import Box as Box
 from driftwise.domains import Constraint
 from driftwise.domains import Simplex as Simplex
 from driftwise.errors import InputError, unknown_choice
-from driftwise.parameters import Options, parameter
+from driftwise.parameters import Options, Parameter, parameter
 
 
 def _part(what: str, kind: type, named: Mapping[str, Callable[[], Any]], given: Any) -> Any:
@@ -36,7 +37,13 @@ class SharedOptions(Options):
     hyper: Any = parameter(
         None, "The start, in the same forms. A closed-form problem takes arrays, or neither."
     )
-    lr: Any = parameter(0.1, "The step size of the hyperparameters, or one for each problem of a batch.")
+    lr: Any = parameter(
+        None,
+        "The step size of the hyperparameters, or one for each problem of a batch. By default it adapts.",
+    )
+    paper: bool = parameter(
+        False, "Fill in what is not given as the method's paper does, with nothing that adapts."
+    )
     hypergradient: str | Hypergradient | None = parameter(
         None,
         f"A Hypergradient, or one of {', '.join(HYPERGRADIENTS)}.",
@@ -45,7 +52,20 @@ class SharedOptions(Options):
     inner_steps: int | None = parameter(
         None, "Steps on the inner loss each round. By default a closed-form problem is solved exactly.", low=1
     )
-    inner_lr: float | None = parameter(None, "The size of those steps.", above=0)
+    inner_lr: float | Callable[[Any], Any] | None = parameter(
+        None,
+        "The size of those steps, which by default adapts. To learn it, give a function of hyper.",
+        read=lambda lr: lr if callable(lr) else Parameter(None, kind=float, above=0).checked(lr, "inner_lr"),
+    )
+    inner_optimizer: str | InnerOptimizer | None = parameter(
+        None,
+        f"An InnerOptimizer, or one of {', '.join(INNER_OPTIMIZERS)}. By default nesterov, or sgd with an inner_lr.",
+        read=partial(_part, "inner optimiser", InnerOptimizer, INNER_OPTIMIZERS),
+    )
+    proximal: Box | Callable[[Any, Any, Any], Any] | None = parameter(
+        None,
+        "A Box for the flattened params, or a map proximal(params, hyper, lr) to apply in each inner step.",
+    )
     constraint: Constraint | None = parameter(None, "A Box or Simplex for each problem's flattened hyper.")
     clip: float | None = parameter(None, "The greatest length of the averaged hypergradient.", above=0)
     batch: int | None = parameter(None, "How many independent problems lie along every first axis.", low=1)
@@ -65,6 +85,10 @@ class SharedOptions(Options):
         super().__post_init__()
         if not isinstance(self.constraint, Constraint | None):
             raise InputError(f"constraint must be Box(lower, upper) or Simplex(), not {self.constraint!r}.")
+        if self.proximal is not None and not (isinstance(self.proximal, Box) or callable(self.proximal)):
+            raise InputError(f"proximal must be a Box or a function, not {self.proximal!r}.")
+        if self.proximal is not None and (isinstance(self.inner, ClosedForm) or callable(self.inner_lr)):
+            raise InputError("proximal needs losses written in PyTorch, and an inner_lr that is not learned.")
         if not isinstance(self.regret or None, bool | LocalRegret | None):
             raise InputError(f"regret must be True, False or LocalRegret(...), not {self.regret!r}.")
 
@@ -83,7 +107,9 @@ class ComposedOptions(StepOptions):
 
 class WindowOptions(StepOptions):
     _: KW_ONLY
-    window: int = parameter(10, "How many rounds are averaged.", low=1)
+    window: int | None = parameter(
+        None, "How many rounds are averaged: by default the method's own number.", low=1
+    )
     decay: float | None = parameter(
         None, "The round that is i rounds old weighs as this to the power i.", low=0, high=1
     )

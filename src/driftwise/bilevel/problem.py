@@ -5,6 +5,7 @@ Parameters and hyperparameters are flat vectors along the last axis, and a batch
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from copy import deepcopy
 from functools import partial
 from typing import Any, TypeVar
@@ -23,6 +24,8 @@ Pullback = Callable[[Array], tuple[Array, Array]]
 
 class Round(ABC):
     """One round's inner loss g and outer loss f, with the data and the hyperparameters λ fixed."""
+
+    has_proximal = False
 
     @abstractmethod
     def start(self, previous: Array | None) -> Array:
@@ -44,8 +47,39 @@ class Round(ABC):
     def mixed_times(self, params: Array, vector: Array) -> Array:
         """The gradient in λ of ⟨∇_β g, vector⟩."""
 
+    def inner_for_step(self, params: Array) -> tuple[Array, Array]:
+        """`inner`, for a real inner step. Nothing else may change a network's running statistics."""
+        return self.inner(params)
+
+    def trial(self) -> "Round":
+        """This round, for steps that are not real."""
+        return self
+
+    def checksum(self) -> Array | None:
+        """A number that changes with the training data, if they can be seen."""
+        return None
+
+    def same_noise(self) -> AbstractContextManager[None]:
+        """After this block, the losses draw again the random numbers that they drew within it."""
+        return nullcontext()
+
+    def hyper_gradient_change(self, params: Array, moved: Array) -> Array:
+        """g's gradient in λ at `moved`, less that at `params`."""
+        return self.mixed_times((params + moved) / 2, moved - params)
+
+    def find_l1(self, params: Array, sample: "Round") -> None:  # noqa: B027
+        """Make a proximal step of any L1 penalty that `sample` shows. The Hessian misses what it holds at zero."""
+
+    def proximal_step(self, params: Array, gradient: Array, lr: Array) -> tuple[Array, Pullback]:
+        """prox(β − lr·gradient), and the pullback of prox to its argument and to λ."""
+        raise NotImplementedError
+
+    def learned_lr(self, function: Callable[[Any], Any]) -> tuple[Array, Callable[[Array], Array]]:
+        """The step size that `function` makes of λ, and its pullback."""
+        raise InputError("inner_lr can be a function of hyper only for losses written in PyTorch.")
+
     def linearise(self, params: Array) -> tuple[Array, Array, Pullback]:
-        """`inner`, and a function from a vector to both second-order products, which may share work."""
+        """`inner_for_step`, and a function from a vector to both second-order products, which may share work."""
         return *self.inner(params), lambda v: (self.hessian_times(params, v), self.mixed_times(params, v))
 
     def minimise(self, params: Array) -> tuple[Array, Array]:
@@ -64,9 +98,9 @@ class Round(ABC):
         """This round on `size` random rows of its data."""
         raise InputError("This problem cannot be cut into minibatches. Leave batch_size out.")
 
-    def run(self, function: Callable[..., T], params: Array, *settings: Any) -> T:
+    def run(self, function: Callable[..., T], *arguments: Any) -> T:
         """Call a function of this round that never branches on an array, and so may be recorded."""
-        return function(self, params, *settings)
+        return function(self, *arguments)
 
 
 class Problem(ABC):
@@ -107,6 +141,9 @@ class Problem(ABC):
 
     def as_params(self, array: Array) -> Array:
         """A copy of saved parameters, in the form that rounds take."""
+        return self.like_params(array)
+
+    def like_params(self, array: Array) -> Array:
         return np.array(array, dtype=np.float64)
 
     def for_saving(self, array: Floats) -> Array:

@@ -25,7 +25,7 @@ class LocalRegret(Options):
     ) -> tuple[Floats, Floats]:
         """This round's regret for each problem, and the next ring of true hypergradients."""
         mean, stored = StoredEstimates(self.window).average(stored, rounds, gradient)
-        size = lr if self.lr is None else self.lr
+        size = self.lr or np.where(lr > 0, lr, 1e-9)
         moved = constraint.quadratic_step(hyper, size * mean, np.ones(hyper.shape))
         mapping = np.where(moved == hyper - size * mean, mean, (hyper - moved) / size)
         return (mapping**2).sum(-1), stored

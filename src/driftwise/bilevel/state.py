@@ -1,5 +1,6 @@
 """An optimiser's state, and its saved form."""
 
+import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -22,28 +23,41 @@ class OptimizerState(NamedTuple):
     moments: Floats
     true_gradients: Floats
     regret: Floats
+    carried: dict[str, Array]
 
 
-def saved(state: OptimizerState, history: RoundLog, problem: Problem, parts: str) -> dict[str, Any]:
-    fields = state._asdict() | {
+def saved(
+    state: OptimizerState, history: RoundLog, problem: Problem, parts: str, paper: bool
+) -> dict[str, Any]:
+    def portable(value: Any) -> Any:
+        return problem.for_saving(value) if isinstance(value, np.ndarray) else problem.keep(value)
+
+    fields: dict[str, Any] = state._asdict() | {
         "history": history.rows(state.rounds),
         "buffers": problem.buffers(),
+    }
+    carried = {name: portable(value) for name, value in fields.pop("carried").items()}
+    return {name: portable(value) for name, value in fields.items()} | {
+        "carried": carried,
         "parts": parts,
+        "paper": paper,
     }
-    return {
-        name: problem.for_saving(value) if isinstance(value, np.ndarray) else problem.keep(value)
-        for name, value in fields.items()
-    }
+
+
+def upgraded(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """A saved state in today's form. Version 0.1.0 ran with the papers' settings, which carry nothing."""
+    fields = {"paper": True, "carried": {}, **fields}
+    if missing := [
+        name for name in (*OptimizerState._fields, "history", "buffers", "parts") if name not in fields
+    ]:
+        raise StateError(f"This is not an optimiser's state_dict(): it lacks {', '.join(missing)}.")
+    return fields | {"parts": re.sub(r"(decay=\d)\)", r"\1.0)", fields["parts"])}
 
 
 def restored(
     fields: Mapping[str, Any], like: OptimizerState, history: RoundLog, problem: Problem, parts: str
 ) -> OptimizerState:
     """The state that `saved` gave, once it is known to fit. Refills `history`."""
-    if missing := [
-        name for name in (*OptimizerState._fields, "history", "buffers", "parts") if name not in fields
-    ]:
-        raise StateError(f"This is not an optimiser's state_dict(): it lacks {', '.join(missing)}.")
     if fields["parts"] != parts:
         raise StateError(f"The state was saved by an optimiser with {fields['parts']}; this has {parts}.")
 
@@ -60,9 +74,12 @@ def restored(
     values: dict[str, Any] = {
         name: fitting(name, value.shape) if isinstance(value, np.ndarray) else problem.keep(fields[name])
         for name, value in like._asdict().items()
-        if name not in ("rounds", "params")
+        if name not in ("rounds", "params", "carried")
     }
-    state = OptimizerState(rounds, None if params is None else problem.as_params(params), **values)
+    carried = {name: problem.like_params(value) for name, value in fields["carried"].items()}
+    state = OptimizerState(
+        rounds, None if params is None else problem.as_params(params), **values, carried=carried
+    )
     rows = fitting("history", history.shape(rounds))
     problem.restore_buffers(fields["buffers"])
     history.restore(rounds, rows)

@@ -110,6 +110,44 @@ class MomentumStep(Step, Options):
         return constraint.quadratic_step(hyper, lr * velocity, np.ones(hyper.shape))
 
 
+class Adaptive(Step, Options):
+    """A moving-average step whose size each coordinate finds for itself, starting from `lr`.
+
+    The size grows while the hypergradient points the way that the coordinate has lately travelled, shrinks while
+    it points back, and drifts toward `lr` under noise.
+    """
+
+    gain: float = parameter(0.15, "How quickly the size changes. Divide it by the memory's window.", above=0)
+    longest: float = parameter(1.0, "The most that the size grows to.", above=0)
+    slots: ClassVar[int] = 3
+
+    def move(
+        self, hyper: Floats, gradient: Floats, lr: Floats, constraint: Constraint, state: Floats, rounds: int
+    ) -> Floats:
+        squares, travel, log_growth = state
+        seen = (
+            gradient != 0
+        )  # an example's weight learns and forgets nothing in a round that lacks the example
+        squares += np.where(squares > 0, 0.1 * seen, 1.0) * (gradient**2 - squares)
+        # Sharing some of the metric stops a penalty that has ceased to matter from running away.
+        metric = np.maximum(np.sqrt(squares + 0.1 * squares.mean(-1, keepdims=True)), abs(gradient)) + EPSILON
+        log_growth -= 0.01 * seen * log_growth + self.gain * travel * gradient / metric
+        np.minimum(log_growth, np.log(np.maximum(self.longest / lr, 1.0)), out=log_growth)
+        size = lr * np.exp(log_growth) + (lr == 0)
+        moved = constraint.quadratic_step(hyper, (lr > 0) * gradient, metric / size)
+        travel += (moved - hyper) / size - 0.2 * seen * travel
+        return moved
+
+
+class Decaying(Step, Options):
+    """Projected gradient descent, with a step that falls as the cube root of the round."""
+
+    def move(
+        self, hyper: Floats, gradient: Floats, lr: Floats, constraint: Constraint, state: Floats, rounds: int
+    ) -> Floats:
+        return constraint.quadratic_step(hyper, lr * gradient / np.cbrt(1 + rounds), np.ones(hyper.shape))
+
+
 class Mirror(Step, Options):
     """The Bregman step of your own φ, which must be a sum over coordinates if there is a constraint."""
 

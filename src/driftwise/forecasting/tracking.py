@@ -35,6 +35,7 @@ class Tracker:
             lr=lr,
             constraint=Box(*LOG_PENALTIES),
             history=0,
+            paper=True,
             # Adagrad's steps would die out on a long stream.
             **({"step": MovingAverage(0.95), "window": 5} if issubclass(kind, OBBO) else {}),
         )

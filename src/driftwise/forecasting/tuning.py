@@ -60,6 +60,7 @@ def roll(name: str, lr: float, history: Floats, design: Design, record: bool = T
             constraint=Box(*LOG_PENALTIES),
             regret=record and LocalRegret(window=10, lr=1.0),
             history=0,
+            paper=True,
         )
         for done in range(design.rounds):
             split = done + design.train

@@ -10,31 +10,50 @@ from driftwise.bilevel.closed_form.quadratic import QuadraticRound, inner_produc
 from driftwise.bilevel.problem import ClosedForm, Round
 from driftwise.bilevel.solvers import NOT_CONVEX, Array
 from driftwise.errors import InputError, SolverError
+from driftwise.parameters import Options, parameter
 
 
-class Ridge(ClosedForm):
-    """Fits ½‖y − Xβ‖² + Σ λⱼβⱼ², and scores ½‖y − Xβ‖² on the validation data.
+class Ridge(ClosedForm, Options):
+    """Fits ½‖y − Xβ − b‖² + Σ λⱼβⱼ², and scores ½‖y − Xβ − b‖² on the validation data.
 
-    The data are pairs (X, y). `hyper` is log λ: one number, or one for each feature. `params` is β.
+    The data are pairs (X, y). `hyper` is log λ: one number, or one for each feature. `params` is β, and b is what
+    makes the mean training error zero.
     """
 
+    intercept: bool = parameter(True, "Fit b, without a penalty. Otherwise it is 0.")
+
     def pose(self, hyper: Floats, train: Any, validation: Any) -> Round:
-        data = _regression_round(train, validation, hyper)
-        if hyper.shape[-1] not in (1, features := data[0].shape[-1]):
-            raise InputError(f"Ridge takes 1 penalty or one a feature ({features}), not {hyper.shape[-1]}.")
-        return _RidgeRound(hyper, *data)
+        x, y, x_held, y_held = _regression_round(train, validation, hyper)
+        if hyper.shape[-1] not in (1, x.shape[-1]):
+            raise InputError(
+                f"Ridge takes 1 penalty or one a feature ({x.shape[-1]}), not {hyper.shape[-1]}."
+            )
+        if not self.intercept:
+            return _RidgeRound(hyper, x, y, x_held, y_held)
+        centre, level = x.mean(-2, keepdims=True), y.mean(-1, keepdims=True)
+        return _RidgeRound(hyper, x - centre, y - level, x_held - centre, y_held - level)
+
+    def predict(self, hyper: Any, train: Any, features: Any) -> Floats:
+        """Fit on `train` at `hyper`, and predict the targets of `features`."""
+        return _predictions(self, hyper, train, features)
 
     def names(self, size: int) -> list[str]:
         return ["log_penalty"] if size == 1 else [f"log_penalty[{i}]" for i in range(size)]
 
 
-class _DenseRound(QuadraticRound):
+class DenseRound(QuadraticRound):
     """The Hessian is `gram` plus the diagonal matrix of `diagonal`."""
+
+    design: Floats  # from the parameters to the validation rows
+    y_held: Floats
 
     def __init__(self, gram: Floats, diagonal: Floats, linear: Floats, constant: Array) -> None:
         size = gram.shape[-1]
         super().__init__(linear + np.zeros((*diagonal.shape[:-1], size)), constant)
         self.gram, self.diagonal = gram, diagonal
+
+    def errors(self, params: Array) -> Array:
+        return times(self.design, params) - self.y_held
 
     def hessian_times(self, params: Array, vector: Array) -> Array:
         return times(self.gram, vector) + self.diagonal * vector
@@ -54,15 +73,14 @@ class _DenseRound(QuadraticRound):
         return self.gram + self.diagonal[..., None] * np.eye(self.gram.shape[-1])
 
 
-class _RidgeRound(_DenseRound):
+class _RidgeRound(DenseRound):
     def __init__(self, hyper: Floats, x: Floats, y: Floats, x_held: Floats, y_held: Floats) -> None:
         super().__init__(x.mT @ x, 2 * np.exp(hyper), times(x.mT, y), 0.5 * inner_products(y, y))
-        self.hyper, self.train, self.validation = hyper, (x, y), (x_held, y_held)
+        self.hyper, self.train, self.design, self.y_held = hyper, (x, y), x_held, y_held
 
     def outer(self, params: Array) -> tuple[Array, Array, Array]:
-        x, y = self.validation
-        errors = times(x, params) - y
-        return 0.5 * inner_products(errors, errors), times(x.mT, errors), np.zeros(self.hyper.shape)
+        errors = self.errors(params)
+        return 0.5 * inner_products(errors, errors), times(self.design.mT, errors), np.zeros(self.hyper.shape)
 
     def mixed_times(self, params: Array, vector: Array) -> Array:
         each = self.diagonal * params * vector
@@ -74,15 +92,17 @@ class _RidgeRound(_DenseRound):
             scale = np.sqrt(y.shape[-1] / len(picked))  # keeps the sums of squares unbiased
             return scale * x[..., picked, :], scale * y[..., picked]
 
-        return _RidgeRound(self.hyper, *rows(*self.train), *rows(*self.validation))
+        return _RidgeRound(self.hyper, *rows(*self.train), *rows(self.design, self.y_held))
 
 
-class KernelRidge(ClosedForm):
-    """Fits ½‖y − Kβ‖² + λβᵀKβ with k(x, z) = exp(−‖x − z‖²/2ℓ²), and scores half the squared error.
+class KernelRidge(ClosedForm, Options):
+    """Fits ½‖y − b − Kβ‖² + λβᵀKβ with k(x, z) = exp(−‖x − z‖²/2ℓ²), and scores half the squared error.
 
     The data are pairs (X, y). `hyper` is (log λ, log ℓ), and `params` has one weight a training row. The
     inner loss reported is ½βᵀ(K + 2λI)β − yᵀβ, which has the same minimiser and is far better conditioned.
     """
+
+    intercept: bool = parameter(True, "Let b be the mean training target. Otherwise it is 0.")
 
     def initial_hyper(self, hyper: Any) -> Floats:
         start = super().initial_hyper([0.0, 0.0] if hyper is None else hyper)
@@ -91,36 +111,42 @@ class KernelRidge(ClosedForm):
         return start
 
     def pose(self, hyper: Floats, train: Any, validation: Any) -> Round:
-        return _KernelRound(hyper, *_regression_round(train, validation, hyper))
+        x, y, x_held, y_held = _regression_round(train, validation, hyper)
+        level = y.mean(-1, keepdims=True) if self.intercept else 0.0
+        return _KernelRound(hyper, x, y - level, x_held, y_held - level)
 
     def predict(self, hyper: Any, train: Any, features: Any) -> Floats:
         """Fit on `train` at `hyper`, and predict the targets of `features`."""
-        hyper = self.initial_hyper(hyper)
-        held = _regression_data("new", (features, np.zeros(np.shape(features)[:-1])), hyper.shape[:-1])
-        task = _KernelRound(hyper, *_regression_round(train, held, hyper))
-        predictions: Floats = times(task.cross, task.minimise(None)[0])
-        return predictions
+        return _predictions(self, hyper, train, features)
 
     def names(self, size: int) -> list[str]:
         return ["log_penalty", "log_length_scale"]
 
 
-class _KernelRound(_DenseRound):
+class _KernelRound(DenseRound):
     def __init__(self, hyper: Floats, x: Floats, y: Floats, x_held: Floats, y_held: Floats) -> None:
         gram, self.gram_slope = _kernel(x, x, hyper)
-        self.cross, self.cross_slope = _kernel(x_held, x, hyper)
+        self.design, self.design_slope = _kernel(x_held, x, hyper)
         super().__init__(gram, 2 * np.exp(hyper[..., :1]), y, 0.0)
         self.y_held = y_held
 
     def outer(self, params: Array) -> tuple[Array, Array, Array]:
-        errors = times(self.cross, params) - self.y_held
-        by_scale = inner_products(errors, times(self.cross_slope, params))
+        errors = self.errors(params)
+        by_scale = inner_products(errors, times(self.design_slope, params))
         by_hyper = np.stack([np.zeros_like(by_scale), by_scale], -1)
-        return 0.5 * inner_products(errors, errors), times(self.cross.mT, errors), by_hyper
+        return 0.5 * inner_products(errors, errors), times(self.design.mT, errors), by_hyper
 
     def mixed_times(self, params: Array, vector: Array) -> Array:
         products = self.diagonal * params, times(self.gram_slope, params)
         return np.stack([inner_products(vector, product) for product in products], -1)
+
+
+def _predictions(problem: ClosedForm, hyper: Any, train: Any, features: Any) -> Floats:
+    """They are the errors on targets of zero."""
+    zeros = np.zeros(np.shape(features)[:-1])
+    task: Any = problem.pose(problem.initial_hyper(hyper), train, (features, zeros))
+    predictions: Floats = task.errors(task.minimise(None)[0])
+    return predictions
 
 
 def _kernel(a: Floats, b: Floats, hyper: Floats) -> tuple[Floats, Floats]:

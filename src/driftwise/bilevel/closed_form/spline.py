@@ -23,7 +23,7 @@ Sparse = Any
 class _SplineMatrices(NamedTuple):
     basis: Sparse  # coefficients to training bars
     basis_t: Sparse
-    ahead: Sparse  # coefficients to the bars that follow
+    ahead: Sparse  # coefficients to the bars that are scored
     ahead_t: Sparse
     terms: list[Sparse]  # XᵀX, then each penalty's DᵀD
     bands: Floats  # the same in banded form, along the last axis
@@ -56,6 +56,11 @@ class SmoothingSpline(ClosedForm, Options):
         "Extrapolate the last segment, or add knots without data that the penalties alone place. A slope "
         "penalty then damps the trend, and a ridge penalty pulls the forecast to zero.",
     )
+    validation: Literal["after", "between"] = parameter(
+        "after",
+        "Where the validation values lie: after the training values, which tunes a forecast, or each between two "
+        "of them, which tunes a smoother. Then pass series[::2] and series[1::2], and predict from the series.",
+    )
 
     constraint = Box(-20.0, 20.0)  # beyond these the fit no longer changes, and the solve loses its digits
 
@@ -69,7 +74,12 @@ class SmoothingSpline(ClosedForm, Options):
 
     def pose(self, hyper: Floats, train: Any, validation: Any) -> Round:
         values, held = _series("training", train, hyper), _series("validation", validation, hyper)
-        return _SplineRound(self._design(values, held.shape[-1]), hyper, values, held)
+        if self.validation == "after":
+            return _SplineRound(self._design(values.shape[-1], held.shape[-1]), hyper, values, held)
+        if values.shape[-1] - held.shape[-1] not in (0, 1):
+            raise InputError("To validate between the training values, pass series[::2] and series[1::2].")
+        design = self._design(values.shape[-1] + held.shape[-1], 0)
+        return _SplineRound(design, hyper - np.log(2), values, held)  # as smooth as on all the values
 
     def predict(self, hyper: Any, train: Any, horizon: int) -> tuple[Floats, Floats]:
         """Fit `train` at `hyper`, and return the fitted values and the next `horizon` values."""
@@ -78,18 +88,18 @@ class SmoothingSpline(ClosedForm, Options):
         if hyper.ndim == 1:
             hyper = hyper + np.zeros((*np.shape(train)[:-1], 1))
         values = _series("training", train, hyper)
-        design = self._design(values, horizon)
+        design = self._design(values.shape[-1], horizon)
         params = _SplineRound(design, hyper, values, values).minimise(None)[0]
         return _apply(design.basis, params), _apply(design.ahead, params)
 
     def names(self, size: int) -> list[str]:
         return [f"log_{name}" for name in self.penalties]
 
-    def _design(self, values: Floats, horizon: int) -> _SplineMatrices:
-        if values.shape[-1] < 2:
+    def _design(self, bars: int, horizon: int) -> _SplineMatrices:
+        if bars < 2:
             raise InputError("A spline needs at least 2 training values.")
         orders = tuple(_ORDERS[name] for name in self.penalties)
-        return _matrices(values.shape[-1], horizon, self.spacing, orders, self.extend == "penalty")
+        return _matrices(bars, horizon, self.spacing, orders, self.extend == "penalty")
 
 
 class _SplineRound(QuadraticRound):
@@ -148,7 +158,10 @@ def _series(name: str, data: Any, hyper: Floats) -> Floats:
 def _matrices(
     bars: int, horizon: int, spacing: int, orders: tuple[int, ...], continued: bool
 ) -> _SplineMatrices:
-    """Knots lie every `spacing` bars back from the last training bar, and if `continued` after it too."""
+    """Knots lie every `spacing` bars back from the last training bar, and if `continued` after it too.
+
+    With no `horizon`, every other bar is held out.
+    """
     last = -(-(bars - 1) // spacing)
     knots = last + 1 + (-(-horizon // spacing) if continued else 0)
     positions = last + np.arange(1 - bars, horizon + 1) / spacing
@@ -158,7 +171,7 @@ def _matrices(
     columns = np.column_stack([left, left + 1]).ravel()
     rows = sparse.csr_array((weights, columns, np.arange(0, len(weights) + 1, 2)), shape=(len(left), knots))
     rows.eliminate_zeros()
-    basis, ahead = rows[:bars], rows[bars:]
+    basis, ahead = (rows[:bars], rows[bars:]) if horizon else (rows[::2], rows[1::2])
     differences = [sparse.eye_array(knots, format="csr")]
     for _ in range(max(orders)):
         differences.append(differences[-1][1:] - differences[-1][:-1])

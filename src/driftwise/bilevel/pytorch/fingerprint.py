@@ -9,42 +9,59 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
-_PLAIN = (int, float, str, type(None), type(...), torch.dtype, torch.device, torch.memory_format, np.number)
+_PLAIN = (
+    int,
+    float,
+    str,
+    type(None),
+    type(...),
+    torch.dtype,
+    torch.device,
+    torch.layout,
+    torch.memory_format,
+    np.number,
+)
 _METADATA = {"__get__", "__len__", "size", "dim", "numel", "is_floating_point", "is_contiguous"}
+_WRITERS = {"__setitem__", "__iadd__", "__isub__", "__imul__", "__itruediv__"}
 # These make a new tensor of a list, reading any tensors in it where no recording can see.
 _BUILDERS = {"tensor", "as_tensor", "asarray", "new", "new_tensor", "__getitem__", "__setitem__"}
 
 
-class Unrepeatable(BaseException):
-    """Stops a loss before it does what a replay could not. No `except Exception` in the loss catches it."""
-
-
 class Fingerprint(TorchFunctionMode):
-    """Notes each call while active. Given the `expected` one, stops at the first call that differs."""
+    """Notes each call while active, and whether a replay could repeat it. Never gets in the loss's way."""
 
-    def __init__(self, inputs: list[Tensor], expected: "Fingerprint | None") -> None:
+    def __init__(self, inputs: list[Tensor]) -> None:
         self.calls: list[Any] = []
         self.outside: list[Tensor] = []  # tensors that the loss finds for itself, as in a closure
-        self._expected = expected
+        self.repeatable = True
         self._alive = list(inputs)  # or their ids could be used again
-        self._places = {id(tensor): place for place, tensor in enumerate(inputs)}
+        self._given = len(inputs)
+        self._places = {id(tensor): place for place, tensor in reversed([*enumerate(inputs)])}
 
     def of(self, loss: Callable[[], Any]) -> Any:
         with self:
             value = loss()
-        self._note(("return", self._describe(value)))
+        self.calls.append(self._describe(value))
         self._alive = []
         return value
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        # Gradients are off inside a custom autograd.Function, whose backward we cannot see from here.
-        if not torch.is_grad_enabled() or torch.is_autocast_enabled() or torch.is_autocast_enabled("cpu"):
-            raise Unrepeatable
-        if func.__name__ in _BUILDERS and _lists_tensors(
-            (*args, *(kwargs or {}).values()), func.__name__.endswith("item__")
+        if not self.repeatable:
+            return func(*args, **(kwargs or {}))
+        name = func.__name__
+        writes = name in _WRITERS or (name.endswith("_") and not name.endswith("__"))
+        if (
+            not torch.is_grad_enabled()  # as inside a custom autograd.Function, whose backward we cannot see
+            or torch.is_autocast_enabled()
+            or torch.is_autocast_enabled("cpu")
+            or (
+                name in _BUILDERS
+                and _lists_tensors((*args, *(kwargs or {}).values()), name.endswith("item__"))
+            )
+            or (writes and args and self._places.get(id(args[0]), -1) < self._given)
         ):
-            raise Unrepeatable
-        self._note(
+            self.repeatable = False
+        self.calls.append(
             (func, [self._describe(arg) for arg in args], kwargs and self._describe([*kwargs.items()]))
         )
         result = func(*args, **kwargs) if kwargs else func(*args)
@@ -52,14 +69,9 @@ class Fingerprint(TorchFunctionMode):
             if isinstance(part, Tensor):
                 self._places[id(part)] = len(self._alive)
                 self._alive.append(part)
-            elif func.__name__ not in _METADATA and func.__name__ != "__setitem__":
-                raise Unrepeatable  # a value has left for Python, which may branch on it
+            elif not writes and not (name in _METADATA and isinstance(part, (*_PLAIN, torch.Size))):
+                self.repeatable = False  # Python may branch on a value, or hang a hook on a grad_fn
         return result
-
-    def _note(self, call: Any) -> None:
-        if self._expected is not None and self._expected.calls[len(self.calls)] != call:
-            raise Unrepeatable
-        self.calls.append(call)
 
     def _describe(self, value: Any) -> Any:
         if (place := self._places.get(id(value))) is not None:
@@ -74,7 +86,8 @@ class Fingerprint(TorchFunctionMode):
             return type(value), [self._describe(part) for part in value]
         if isinstance(value, slice):
             return slice, self._describe((value.start, value.stop, value.step))
-        raise Unrepeatable
+        self.repeatable = False
+        return None
 
 
 def _lists_tensors(args: tuple[Any, ...], indexing: bool) -> bool:
@@ -86,6 +99,6 @@ def _lists_tensors(args: tuple[Any, ...], indexing: bool) -> bool:
 
 def signature(tensor: Tensor) -> tuple[Any, ...]:
     """All about a tensor but its values."""
-    if tensor.layout != torch.strided:
-        raise Unrepeatable
+    if tensor.layout != torch.strided or tensor.is_nested:
+        return (object(),)  # equal to no other, so never replayed
     return tensor.shape, tensor.stride(), tensor.dtype, tensor.device

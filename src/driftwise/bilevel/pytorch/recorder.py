@@ -11,11 +11,14 @@ from torch.fx.node import map_aggregate
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.weak import WeakIdKeyDictionary
 
-from driftwise.bilevel.pytorch.fingerprint import Unrepeatable
 from driftwise.bilevel.pytorch.program import Program
 
 aten = torch.ops.aten
 _META = torch.device("meta")
+
+
+class Unrepeatable(BaseException):
+    """Stops a loss before it does what a replay could not. No `except Exception` in the loss catches it."""
 
 
 class Recorder(TorchDispatchMode):

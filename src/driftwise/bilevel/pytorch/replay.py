@@ -1,110 +1,116 @@
 """Decides when to record a computation, and when its recording may stand in for it.
 
 Autograd costs far more than the arithmetic of a small problem. A recording has none of it, and gives the
-same bits. With each replay the losses run once, forward only, to show that they still make the same calls,
-and that the recording still computes their values.
+same bits. Only losses that have made the same calls throughout two ordinary runs are recorded. With each
+replay they run once, forward only, to show that they still make those calls and give the recording's values.
 """
 
 from collections import Counter
 from collections.abc import Callable, Hashable
+from contextlib import suppress
 from typing import Any, NamedTuple, TypeVar
 
 import torch
 from torch import Tensor
+from torch.utils._pytree import tree_leaves
 
-from driftwise.bilevel.pytorch.fingerprint import Fingerprint, Unrepeatable, signature
-from driftwise.bilevel.pytorch.recorder import Recorder
+from driftwise.bilevel.pytorch.fingerprint import Fingerprint, signature
+from driftwise.bilevel.pytorch.recorder import Recorder, Unrepeatable
 
 T = TypeVar("T")
+Evaluations = dict[str, tuple[Tensor, Tensor]]  # the parameters at which each loss first ran, and its value
 
 _MOST_RECORDINGS = 32
 _MOST_SIGHTINGS = 1024
 
 
 class _Recording(NamedTuple):
-    replay: Callable[[list[Tensor]], Any]
     fingerprints: dict[str, Fingerprint]
+    replay: Callable[[list[Tensor]], Any] | None = None
 
 
 class Replays:
-    def __init__(self, enabled: bool) -> None:
-        self.enabled = enabled
+    def __init__(self) -> None:
         self._recordings: dict[Hashable, _Recording] = {}
         self._sightings: Counter[Hashable] = Counter()
-        self._patience = 2  # sightings before a recording, which costs some tens of plain runs
+        self._wait = 2  # sightings before a recording, which costs some tens of plain runs
         self._watched: dict[str, Fingerprint] | None = None
+        self._steady = True
         self._inputs: list[Tensor] = []
 
     def call(self, name: str, loss: Callable[[], T], inputs: list[Tensor]) -> T:
-        """Evaluate a user's loss. While it is watched, every call must do what the first did."""
-        if self._watched is None:
+        """Evaluate a user's loss. While it is watched, note whether it does what it first did."""
+        if self._watched is None or not self._steady:
             return loss()
         # The other loss's data count as inputs too, since a closure may hold them for only some rounds.
-        fingerprint = Fingerprint(inputs + self._inputs, self._watched.get(name))
-        self._watched.setdefault(name, fingerprint)
+        fingerprint = Fingerprint(inputs + self._inputs)
+        first = self._watched.setdefault(name, fingerprint)
         value: T = fingerprint.of(loss)
+        self._steady = fingerprint.repeatable and fingerprint.calls == first.calls
         return value
 
     def run(
-        self, job: Hashable, inputs: list[Tensor], compute: Callable[[], T], rehearse: Callable[[str], Tensor]
+        self,
+        job: Hashable,
+        inputs: list[Tensor],
+        compute: Callable[[], tuple[T, Evaluations]],
+        rehearse: Callable[[str, Tensor], Tensor],
     ) -> T:
         """The result of `compute`, a function of `inputs` alone. `rehearse` evaluates the named loss."""
-        if not self.enabled:
-            return compute()
-        self._inputs = inputs
+        places = {id(tensor): place for place, tensor in enumerate(inputs)}
+        key = job, torch.get_default_dtype(), *((places[id(tensor)], signature(tensor)) for tensor in inputs)
+        known = self._recordings.pop(key, None)
+        if known is None and not self._is_due(key):
+            return compute()[0]
+        recording = known or _Recording({})
+        self._watched, self._inputs, self._steady = recording.fingerprints, inputs, True
+        result: T
         try:
-            places = {id(tensor): place for place, tensor in enumerate(inputs)}
-            key = (
-                job,
-                torch.get_default_dtype(),
-                *((places[id(tensor)], signature(tensor)) for tensor in inputs),
-            )
-            if (recording := self._recordings.pop(key, None)) is not None:
-                self._watched = recording.fingerprints
-                losses = [rehearse(name) for name in recording.fingerprints]
-                result: T
-                result, replayed = recording.replay(inputs)
-                if not _same(replayed, losses):  # some kernels, as of a packed sequence, read sizes unseen
-                    raise Unrepeatable
-                self._recordings[key] = recording
-                return result
-            if self._is_due(key):
-                return self._record(key, inputs, compute, rehearse)
-        except Unrepeatable:
-            self._patience = min(4 * self._patience, 1 << 30)
+            if recording.replay:
+                result = self._replayed(recording.replay, inputs, rehearse)
+                result = result if self._steady else compute()[0]
+            else:
+                generator = torch.get_rng_state()
+                result = compute()[0]
+                self._steady &= torch.equal(generator, torch.get_rng_state())
+                if known and self._steady:
+                    recording = self._record(known, inputs, compute, result)
         finally:
             self._watched, self._inputs = None, []
-        return compute()
+        if not self._steady:
+            self._wait = min(4 * self._wait, 1 << 30)
+            return result
+        if len(self._recordings) == _MOST_RECORDINGS:
+            del self._recordings[next(iter(self._recordings))]
+            self._wait = min(2 * self._wait, 1 << 30)
+        self._recordings[key] = recording
+        return result
 
     def _is_due(self, key: Hashable) -> bool:
         if len(self._sightings) > _MOST_SIGHTINGS:
             self._sightings.clear()
         self._sightings[key] += 1
-        return self._sightings[key] >= self._patience + len(self._recordings)
+        return self._sightings[key] >= self._wait + len(self._recordings) and bool(self._sightings.pop(key))
 
-    def _record(
-        self, key: Hashable, inputs: list[Tensor], compute: Callable[[], T], rehearse: Callable[[str], Tensor]
-    ) -> T:
-        del self._sightings[key]
-        fingerprints: dict[str, Fingerprint] = {}
-        self._watched = fingerprints
-        recorder = Recorder(inputs, lambda: [t for found in fingerprints.values() for t in found.outside])
+    def _replayed(self, replay: Any, inputs: list[Tensor], rehearse: Callable[[str, Tensor], Tensor]) -> Any:
         try:
-            replay = recorder.record(lambda: (compute(), [rehearse(name) for name in fingerprints]))
-            self._watched = None
-            replayed, _ = replay(inputs)
-        except Exception:
-            raise Unrepeatable from None  # if the fault is the loss's own, the plain run raises it again
-        result = compute()
-        if not _same(replayed, result):
-            self._patience *= 4
-            return result
-        if len(self._recordings) == _MOST_RECORDINGS:
-            del self._recordings[next(iter(self._recordings))]
-            self._patience *= 2
-        self._recordings[key] = _Recording(replay, fingerprints)
+            result, evaluations = replay(inputs)
+        except Exception:  # if the fault is the loss's own, the plain run raises it again
+            self._steady = False
+            return None
+        for name, (params, value) in evaluations.items():
+            # Some kernels, as of a packed sequence, read sizes unseen.
+            self._steady = self._steady and torch.equal(rehearse(name, params), value) and self._steady
         return result
 
-
-def _same(a: Any, b: Any) -> bool:
-    return torch.equal(a, b) if isinstance(a, Tensor) else all(map(_same, a, b))
+    def _record(self, known: _Recording, inputs: list[Tensor], compute: Any, expected: Any) -> _Recording:
+        recorder = Recorder(
+            inputs, lambda: [t for found in known.fingerprints.values() for t in found.outside]
+        )
+        with suppress(Exception, Unrepeatable):
+            replay = recorder.record(compute)
+            pairs = zip(tree_leaves(replay(inputs)[0]), tree_leaves(expected), strict=True)
+            if all(torch.equal(*pair) for pair in pairs):
+                return known._replace(replay=replay)
+        self._steady = False
+        return known

@@ -1,0 +1,146 @@
+"""How one inner step is taken: its direction, and its size when the user gives none.
+
+What these carry from step to step is a dict of named arrays. They never branch on an array, so they can be replayed.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+
+import numpy as np
+
+from driftwise.bilevel.solvers import Array, dot, length, library, like, ratio
+from driftwise.parameters import Options, parameter
+
+Carried = dict[str, Array]
+Reverse = Callable[[Array, Carried], Array]
+
+_STRIDE = 0.01  # a typical step, as a share of the length of many parameters
+_REMEMBERED_STEPS = 200
+
+
+class InnerOptimizer(ABC):
+    @abstractmethod
+    def direction(self, gradient: Array, carried: Carried) -> tuple[Array, Reverse]:
+        """The direction to step against, after updating `carried`, and the way back from it.
+
+        That takes the adjoints of the direction and of what is carried, updates the latter and gives the gradient's.
+        """
+
+
+class InnerSGD(InnerOptimizer, Options):
+    """Gradient descent, as `torch.optim.SGD` takes it."""
+
+    momentum: float = parameter(0.0, "The share of the velocity which a step keeps.", low=0, below=1)
+    nesterov: bool = parameter(False, "Look ahead along the velocity.")
+
+    def direction(self, gradient: Array, carried: Carried) -> tuple[Array, Reverse]:
+        if not self.momentum:
+            return gradient, lambda adjoint, _: adjoint
+        kept = self.momentum * carried.get("steady", 1.0)
+        velocity = carried["velocity"] = kept * carried.get("velocity", 0.0) + gradient
+
+        def reverse(adjoint: Array, adjoints: Carried) -> Array:
+            by_velocity = adjoints.get("velocity", 0.0) + (
+                self.momentum * adjoint if self.nesterov else adjoint
+            )
+            adjoints["velocity"] = kept * by_velocity
+            return by_velocity + adjoint if self.nesterov else by_velocity
+
+        return gradient + self.momentum * velocity if self.nesterov else velocity, reverse
+
+
+class InnerAdam(InnerOptimizer, Options):
+    """Adam, as `torch.optim.Adam` takes it."""
+
+    momentum: float = parameter(0.9, "The decay of the mean gradient.", low=0, below=1)
+    decay: float = parameter(0.999, "The decay of the mean squared gradient.", low=0, below=1)
+    epsilon: float = parameter(1e-8, "Added to the root of the mean square.", above=0)
+
+    def direction(self, gradient: Array, carried: Carried) -> tuple[Array, Reverse]:
+        count = carried["adam_steps"] = (
+            carried.get("adam_steps", library(gradient).zeros_like(gradient[..., :1])) + 1
+        )
+        mean = carried["mean"] = self.momentum * carried.get("mean", 0.0) + (1 - self.momentum) * gradient
+        square = carried["square"] = self.decay * carried.get("square", 0.0) + (1 - self.decay) * gradient**2
+        root = (square / (1 - self.decay**count)) ** 0.5
+        divisor = (1 - self.momentum**count) * (root + self.epsilon)
+        direction = mean / divisor
+
+        def reverse(adjoint: Array, adjoints: Carried) -> Array:
+            by_root = -adjoint * direction / (root + self.epsilon)
+            by_mean = adjoints.get("mean", 0.0) + adjoint / divisor
+            by_square = adjoints.get("square", 0.0) + by_root * ratio(1 / (1 - self.decay**count), 2 * root)
+            adjoints["mean"], adjoints["square"] = self.momentum * by_mean, self.decay * by_square
+            return (1 - self.momentum) * by_mean + 2 * (1 - self.decay) * gradient * by_square
+
+        return direction, reverse
+
+
+INNER_OPTIMIZERS: dict[str, Callable[[], InnerOptimizer]] = {
+    "sgd": InnerSGD,
+    "momentum": lambda: InnerSGD(0.9),
+    "nesterov": lambda: InnerSGD(0.9, nesterov=True),
+    "adam": InnerAdam,
+}
+
+
+def measure_curvature(
+    times: Callable[[Array], Array], params: Array, carried: Carried, rng: np.random.Generator, even: bool
+) -> None:
+    """Once a round: shorten the steps of stiff coordinates, and bound the rate at which all of them move.
+
+    The Hessian times random signs has, on average, the squared lengths of the Hessian's rows as its squares.
+    """
+    xp, size = library(params), params.shape[-1]
+    ones = xp.ones_like(params)
+    signs = like(params, 2.0 * rng.integers(2, size=size) - 1)
+    row_lengths, before = abs(times(signs * ones)), carried.get("row_lengths")
+    rows = row_lengths if before is None else xp.hypot(0.8**0.5 * before, 0.2**0.5 * row_lengths)
+    # Typical of where the parameters are large, which leaves out those that a stiff penalty holds at zero.
+    weights = params**2 + (length(params) == 0)
+    typical = (dot(weights, rows) / weights.sum(-1))[..., None]
+    if even:
+        shape, typical = ones[..., :1], length(rows) / size**0.5
+    else:
+        shape = ratio(typical, rows + 0.1 * typical) + (typical == 0)
+    carried |= {"row_lengths": rows, "shape": shape, "fastest": 1 / typical}
+    if before is None:
+        zero = xp.zeros_like(typical)
+        carried |= {
+            "rate": ratio(0.5, typical) + (typical == 0),
+            "reach": zero,
+            "mean_square": zero,
+            "steps": zero,
+            "last": 0 * ones,
+        }
+
+
+def present_lr(carried: Carried) -> Array:
+    return carried["rate"] * carried["shape"]
+
+
+def adapt_lr(params: Array, gradient: Array, carried: Carried) -> Array:
+    """This step's size. It grows until the gradient swings back and forth, and is then halved.
+
+    It also stays short beside the parameters themselves, by a long memory of the gradients. Without that a
+    network would fit every minibatch by heart, and its margins would run away as its curvature vanished.
+    """
+    xp, last, fastest = library(params), carried["last"], carried["fastest"]
+    scaled = carried["shape"] * gradient
+    steady = ~(dot(gradient, last)[..., None] < -0.5 * length(gradient) * length(last))
+    rate = carried["rate"] * xp.where(steady, 1.2, 0.5)
+    slowest = xp.where(fastest < np.inf, fastest * (0.1 / params.shape[-1] ** 0.5), 1e-9)
+    rate = xp.minimum(xp.maximum(rate, slowest), fastest)
+    steps = carried["steps"] + 1
+    mean_square = carried["mean_square"] + (length(scaled) ** 2 - carried["mean_square"]) / steps.clip(
+        1, _REMEMBERED_STEPS
+    )
+    reach = xp.maximum(carried["reach"], length(params))
+    # Parameters that start at zero have no length yet, so ten Newton steps stand for it.
+    first = xp.where(fastest < np.inf, 10 * fastest * length(scaled), 1.0)
+    reach = xp.where(reach > 0, reach, first)
+    longest = max(_STRIDE, 1 / params.shape[-1]) * reach
+    rate = xp.where(mean_square > 0, xp.minimum(rate, longest / mean_square**0.5), carried["rate"])
+    carried |= {"rate": rate, "reach": reach, "mean_square": mean_square, "steps": steps, "last": gradient}
+    carried["steady"] = steady * xp.ones_like(rate)
+    return present_lr(carried)
