@@ -28,6 +28,7 @@ from .forecasting.forecaster import Forecaster as Forecaster
 from .forecasting.forecaster import forecast as forecast
 from .forecasting.result import Study as Study
 from .live.account import LiveAccount as LiveAccount
+from .live.gate import OrdersHeld as OrdersHeld
 from .markets.market import Market as Market
 from .parameters import parameter as parameter
 from .reading.loading import load as load

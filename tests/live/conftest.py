@@ -3,12 +3,23 @@ import pandas as pd
 import pytest
 
 import driftwise as dw
-from driftwise.live import store
+from driftwise.live import gate, store
 
 
 @pytest.fixture(autouse=True)
 def _no_waiting_for_the_disk(monkeypatch):
     monkeypatch.setattr(store, "SYNCHRONOUS", "OFF")
+
+
+@pytest.fixture
+def any_age(monkeypatch):
+    monkeypatch.setattr(gate, "STALE_DAYS", 10**6)
+
+
+@pytest.fixture
+def trusting(monkeypatch):
+    """Every move is real, as if the user had said so."""
+    monkeypatch.setattr(gate, "NOTABLE", np.inf)
 
 
 @pytest.fixture
@@ -39,6 +50,6 @@ def assert_is_backtest():
         weights = decision.weights.reindex(expected.next_weights.index, fill_value=0.0)
         tolerance = 0 if exact else 1e-10
         np.testing.assert_allclose(weights, expected.next_weights, rtol=0, atol=tolerance)
-        assert decision.wealth == pytest.approx(expected.wealth, rel=tolerance, abs=0)
+        assert decision.backtest_wealth == pytest.approx(expected.wealth, rel=tolerance, abs=0)
 
     return check

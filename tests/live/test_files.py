@@ -7,6 +7,8 @@ import pytest
 import driftwise as dw
 from driftwise.errors import DataError
 
+pytestmark = pytest.mark.usefixtures("trusting")
+
 
 def saved(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir()}
@@ -21,7 +23,8 @@ def test_running_an_update_twice_changes_nothing(options, gappy, folder):
     second = account.update(restated, **options)
     assert (first.new_periods, second.new_periods) == (20, 0)
     assert second.weights.equals(first.weights)
-    assert saved(folder) == before
+    assert len(account.journal()) == 2
+    assert "replay" in options or saved(folder) == before
 
 
 def test_an_old_file_changes_nothing(prices, folder):
@@ -43,64 +46,34 @@ def test_a_split_in_the_new_file_is_no_loss(prices, folder, assert_is_backtest):
 
 
 @pytest.mark.parametrize("decimals", [2, 4, 6])
-def test_rounding_is_not_a_change_and_a_dividend_is(decimals, prices, folder, caplog):
+def test_rounding_is_not_a_change_and_a_dividend_is(decimals, prices, folder):
     account = dw.LiveAccount.init(folder, "crp", (prices[:40] / 8).round(decimals))
     restated = prices / 8 * 0.9137
     restated.iloc[:30, 1] *= 0.99
     changes = account.update(restated.round(decimals)).changes
-    assert changes[["close", "asset", "applied"]].to_numpy().tolist() == [[prices.index[30], "B", False]]
+    assert changes[["close", "asset", "applied"]].to_numpy().tolist() == [[prices.index[30], "B", True]]
     assert (1 + changes.new[0]) / (1 + changes.old[0]) == pytest.approx(1 / 0.99, abs=0.002)
-    assert "--replay" in caplog.text
 
 
-def test_a_changed_past_is_kept_until_a_replay(gappy, folder, assert_is_backtest):
+@pytest.mark.parametrize("rows", [slice(30, None), slice(None)])  # the first starts while B is halted
+def test_a_restated_past_is_taken(rows, gappy, folder, assert_is_backtest):
     account = dw.LiveAccount.init(folder, "ons", gappy[:40], start="2024-01-05")
-    restated = gappy.copy()
-    restated.iloc[:35, 3] /= 64  # exact, and no split's ratio
-    assert_is_backtest(account.update(restated), "ons", gappy, start="2024-01-05")
-    for rows in (slice(30, None), slice(None)):  # the first starts while B is halted
-        decision = account.update(restated[rows], replay=True)
-        assert_is_backtest(decision, "ons", restated, start="2024-01-05")
-    assert account.journal().action.tolist() == ["init", "update", "replay"]
+    gappy.iloc[:35, 3] /= 64  # exact, and no split's ratio
+    assert_is_backtest(account.update(gappy[rows]), "ons", gappy, start="2024-01-05")
 
 
 def test_a_replay_takes_the_files_calendar_and_new_assets(prices, folder, assert_is_backtest):
     account = dw.LiveAccount.init(folder, "ons", prices[:40].drop(index=prices.index[10], columns="D"))
     revised = prices.drop(index=prices.index[20])
-    assert not account.update(revised).changes.empty
+    account.answer("D=add")
     assert_is_backtest(account.update(revised, replay=True), "ons", revised)
     assert account.show().periods == 58
-
-
-@pytest.mark.parametrize("stop", [41, 42, 50])
-def test_a_bar_fetched_before_the_close_is_corrected(stop, prices, folder, caplog, assert_is_backtest):
-    early = prices[:41].copy()
-    early.iloc[-1] *= [1.01, 0.99, 1.0, 1.000001]
-    account = dw.LiveAccount.init(folder, "olmar", prices[:38], fee=0.001)
-    account.update(early)
-    assert len(account.update(prices[:41]).changes) == 2
-    assert "--correct" in caplog.text
-    decision = account.update(prices[39:stop], correct=True)
-    assert decision.changes.applied.tolist() == [True, True]
-    assert decision.new_periods == stop - 41
-    assert_is_backtest(decision, "olmar", prices[:stop], fee=0.001)
-
-
-def test_a_correction_leaves_older_closes_alone(prices, folder, assert_is_backtest):
-    account = dw.LiveAccount.init(folder, "ons", prices[:40])
-    restated = prices.copy()
-    restated.iloc[:20, 0] /= 1.5
-    decision = account.update(restated, correct=True)
-    assert decision.changes.applied.tolist() == [False]
-    assert_is_backtest(decision, "ons", prices)
 
 
 def test_a_bar_with_another_time_is_corrected(prices, folder, assert_is_backtest):
     early = prices[:41].rename(index={prices.index[40]: prices.index[40] + pd.Timedelta(hours=11)})
     account = dw.LiveAccount.init(folder, "olmar", early)
-    with pytest.raises(DataError, match="use --correct"):
-        account.update(prices)
-    assert_is_backtest(account.update(prices[38:41], correct=True), "olmar", prices[:41])
+    assert_is_backtest(account.update(prices[38:41]), "olmar", prices[:41])
     assert_is_backtest(account.update(prices), "olmar", prices)
 
 
@@ -126,20 +99,19 @@ def test_a_price_that_arrives_late_loses_no_move(prices, folder, caplog, assert_
     account = dw.LiveAccount.init(folder, "crp", prices[:40])
     account.update(prices[39:42].drop(columns="B"))
     assert "no last price for B" in caplog.text
-    as_seen = prices.copy()
-    as_seen.iloc[40:42, 1] = np.nan
-    assert_is_backtest(account.update(prices[35:]), "crp", as_seen, exact=False)
+    assert_is_backtest(account.update(prices[35:]), "crp", prices)
 
 
 def test_a_price_that_is_withdrawn_counts_no_move_twice(prices, folder, assert_is_backtest):
     account = dw.LiveAccount.init(folder, "crp", prices[:40])
     withdrawn = prices.copy()
     withdrawn.iloc[39, 1] = np.nan
-    assert_is_backtest(account.update(withdrawn), "crp", prices, exact=False)
+    assert_is_backtest(account.update(withdrawn), "crp", withdrawn)
 
 
 def test_assets_join_and_leave(prices, folder, assert_is_backtest):
     account = dw.LiveAccount.init(folder, "olmar", prices[:40].drop(columns="D"))
+    account.answer("*=add")
     decision = account.update(prices.drop(columns="A"))
     assert (decision.joined, decision.left) == (["D"], ["A"])
     as_seen = prices.copy()
@@ -206,7 +178,7 @@ def test_random_downloads_end_at_the_backtest(seed, prices, folder, assert_is_ba
         early = file.copy()
         early.iloc[-1] *= [1.01, random.choice([1, np.nan]), 0.99, 1]
         account.update(early)
-        decision = account.update(file, **{random.choice(["correct", "replay"]): True})
+        decision = account.update(file, replay=random.random() < 0.2)
         assert_is_backtest(decision, "ons", truth[:stop], **rules)
         seen = stop
 
@@ -229,11 +201,10 @@ def test_a_window_rolls_past_a_total_loss(options, halt, prices, folder, assert_
     assert decision.weights["A"] == 0
 
 
-def test_a_return_after_a_delisting_is_no_change_of_history(gappy, folder, assert_is_backtest):
+def test_a_return_after_a_delisting_joins_anew(gappy, folder, assert_is_backtest):
     account = dw.LiveAccount.init(folder, "crp", gappy[:46])
     assert account.update(gappy[44:49]).joined == ["C"]
     decision = account.update(gappy[20:50])
-    assert decision.changes.empty
     assert_is_backtest(decision, "crp", gappy[:50])
 
 

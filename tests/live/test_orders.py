@@ -5,7 +5,10 @@ import pandas as pd
 import pytest
 
 import driftwise as dw
+from driftwise.engine.rules import Rules
 from driftwise.live.sizing import FRACTIONS, size_orders
+
+pytestmark = pytest.mark.usefixtures("any_age")
 
 FLAT = pd.DataFrame({"A": [100.0, 100.0], "B": [50.0, 50.0]}, pd.bdate_range("2024-01-01", periods=2))
 
@@ -39,33 +42,40 @@ def test_the_minimum_and_given_prices(folder):
 
 
 @pytest.mark.parametrize("lots", [1, FRACTIONS])
-def test_random_orders_keep_every_promise(lots):
+@pytest.mark.parametrize("short", [False, True])
+def test_random_orders_keep_every_promise(short, lots):
     random = np.random.default_rng(0)
     for _ in range(400):
         size = random.integers(1, 8)
-        shares = random.integers(0, 50, size) * random.choice([0, 1, 0.37], size)
+        shares = random.integers(-20 * short, 50, size) * random.choice([0, 1, 0.37], size)
         prices, fees = np.round(np.exp(random.uniform(-2, 7, size)), 2), random.choice([0, 0.01], size)
-        weights = random.dirichlet(np.ones(size)) * random.choice([0, 1, 1, 1], size)
-        cash, least = random.choice([0, 10.0, 1e5]), random.choice([0, 0, 200.0])
-        after, left = shares.copy(), cash
-        trades = size_orders(shares, prices, weights, fees, cash, lots, least)
-        for at, count, reported in trades:
+        weights = random.dirichlet(np.ones(size)) * random.choice([0, 1, 1, -1 if short else 1], size)
+        weights *= random.choice([1, 2]) if short else 1
+        cash = (
+            random.choice([0, 10.0, 1e5, -0.3 * abs(shares @ prices)]) + 3 * np.maximum(-shares, 0) @ prices
+        )
+        least, after, left = random.choice([0, 0, 200.0]), shares.copy(), cash
+        costs = Rules().costs_of(range(size))._replace(fees=fees)
+        trades = size_orders(shares, prices, weights, np.ones(size, bool), costs, cash, lots, least)
+        for at, count, fee, reported in trades:
             after[at] += count
             left -= (count + abs(count) * fees[at]) * prices[at]
-            assert reported >= 0
+            assert fee == pytest.approx(abs(count) * fees[at] * prices[at])
             assert reported == pytest.approx(left, abs=1e-6)
+            assert count < 0 or reported >= 0 or weights.sum() > 1 + 1e-9
             assert abs(count) * prices[at] >= least - 1e-9
             assert lots > 1 or count == int(count)
-        assert (after >= 0).all()
+        assert len({each.position for each in trades}) == len(trades)
+        assert (after[(weights >= 0) & (shares >= 0)] >= 0).all()
         assert [each.shares > 0 for each in trades] == sorted(each.shares > 0 for each in trades)
-        if least == 0:
+        if least == 0 and cash + shares @ prices > 0:
             error = np.abs(after * prices - weights * (left + after @ prices))
             assert error.max() <= 2 * prices.sum() / lots
 
 
 @pytest.mark.parametrize("spec", dw.strategy_names())
 def test_the_backtests_own_holdings_give_its_weights(spec, gappy, folder):
-    rules = {"fee": 0.002, "lag": 1, "interest": 0.03}
+    rules = {"fee": 0.002, "interest": 0.03}
     account = dw.LiveAccount.init(folder, spec, gappy[:31], **rules)
     values = dw.backtest(spec, gappy[:32], **rules).holdings.iloc[-1] * 1e6
     orders = account.orders(values[:-1] / gappy[:31].ffill().iloc[-1], cash=values["CASH"], fractional=True)
@@ -105,10 +115,9 @@ def test_a_delisted_asset_is_sold_only_at_a_given_price(gappy, folder, caplog):
         ({"holdings": {"AA": 1}}, "Unknown asset 'AA'"),
         ({"holdings": {"A": -1}}, "holding of A must be"),
         ({"holdings": {"A": np.nan}}, "holding of A must be"),
-        ({"holdings": pd.DataFrame({"asset": ["A", "A"], "shares": [1, 2]})}, "listed twice"),
         ({"holdings": {"CASH": 1}, "cash": 2}, "given twice"),
         ({"holdings": [1, 2]}, "must be a file"),
-        ({"cash": -1}, "cash must be"),
+        ({"cash": np.inf}, "cash must be"),
         ({"cash": 1, "prices": {"A": 0}}, "price of A must be"),
         ({"cash": 1, "min_order": np.nan}, "min_order must be"),
         ({"cash": 1000, "prices": {"A": 20}}, "0.2 times the data's last closes"),
@@ -147,13 +156,13 @@ def test_the_commands(prices, folder, tmp_path, cli):
     with out.open(newline="") as file:
         rows = list(csv.DictReader(file))
     assert [float(row["shares"]) for row in rows] == [order["shares"] for order in planned["orders"]]
-    assert {row["asset"]: row["price"] for row in rows}["'=1+1"] == "92.5"
+    assert {row["asset"]: row["price"] for row in rows}["'=1+1"] == "94.79"
     assert "=1+1" in cli("live", "orders", folder, holdings).out
     assert "overwrite" in cli("live", "orders", folder, holdings, "--out", holdings).err
 
     shown = cli("live", "show", folder, "--journal", "--json").json()
     assert shown["weights"] == second["weights"]
-    assert [entry["action"] for entry in shown["journal"]] == ["init", "update", "orders"]
+    assert [entry["action"] for entry in shown["journal"]] == ["init", "update", "holdings", "orders"]
     assert "2024-03-22" in cli("live", "show", folder, "--journal").out
     assert cli("live", "init", folder, history, *options).status == 2
     assert "no account" in cli("live", "update", tmp_path / "other", latest).err
@@ -192,10 +201,13 @@ def test_a_mistyped_holding_is_never_skipped(line, message, prices, folder):
         account.orders(file)
 
 
-def test_a_mistyped_price_is_pointed_out(prices, folder, caplog):
-    account = dw.LiveAccount.init(folder, "crp", prices)
-    account.orders({"A": 10}, prices=prices.iloc[-1] * [10, 1, 1.1, 1])
-    assert [record.args[0] for record in caplog.records if "Check your price" in record.msg] == ["A"]
+def test_a_mistyped_price_is_held(prices, folder):
+    account, typed = dw.LiveAccount.init(folder, "crp", prices), prices.iloc[-1] * [10, 1, 1.1, 1]
+    with pytest.raises(dw.OrdersHeld) as held:
+        account.orders({"A": 10}, prices=typed)
+    assert [question.asset for question in held.value.questions] == ["A"]
+    account.answer("A=real")
+    assert account.orders({"A": 10}, prices=typed).value == 10 * typed["A"]
 
 
 @pytest.mark.parametrize("options", [{}, {"correct": True}])

@@ -18,6 +18,8 @@ from driftwise.live import snapshots
 from driftwise.live.book import Book
 from driftwise.live.packing import Unpackable, pack, unpack
 
+pytestmark = pytest.mark.usefixtures("trusting")
+
 RULES = {"fee": 0.002, "lag": 1, "interest": 0.03}
 QUICK = {"tuned": "tuned:every=4,memory=12,trials=2", "anticor": "anticor:window=6"}
 SPECS = [QUICK.get(name, name) for name in dw.strategy_names()]
@@ -43,7 +45,7 @@ def test_every_strategy_resumes_at_every_period(spec, gappy, folder, no_replay, 
         weights = decision.weights.reindex(whole.weights.columns, fill_value=0.0)
         assert weights.tolist() == expected[close].tolist(), close
         assert decision.changes.empty
-    assert decision.wealth == whole.wealth
+    assert decision.backtest_wealth == whole.wealth
     assert "cannot be saved" not in caplog.text
 
 
@@ -53,6 +55,7 @@ def test_every_strategy_resumes_in_a_new_process(gappy, tmp_path):
         dw.LiveAccount.init(tmp_path / str(number), spec, gappy[: 26 + number % 30], **RULES)
     program = (
         "import json, logging, sys, driftwise as dw; logging.basicConfig(level='INFO');"
+        "from driftwise.live import gate; gate.NOTABLE = float('inf');"
         "accounts = [dw.LiveAccount(number) for number in sys.argv[1:]];"
         "print(json.dumps([each.update('prices.parquet').weights.to_dict() for each in accounts]))"
     )
@@ -169,5 +172,33 @@ def test_an_update_reads_and_keeps_no_more_after_a_long_history(tmp_path, monkey
         account.update(long[stop - 1 : stop + 1])
         account.update(long[stop - 1 : stop + 2] * np.array([[1], [1.01], [1]]), correct=True)
         with account._book("read") as book:
-            sizes.append((sum(read), [len(body) // 10 for _, body in book.store.records("snapshots")]))
+            sizes.append((sum(read), [len(body) // 10 for _, body in book.file.records("snapshots")]))
     assert sizes[0] == sizes[1]
+
+
+def test_gp_kelly_resumes_while_it_bets(folder, no_replay, monkeypatch):
+    """Prices that revert give it an edge. Losing its state must then show."""
+    noise = np.random.default_rng(0).normal(0, 0.01, (412, 6))
+    market = dw.load(
+        pd.DataFrame(100 * np.exp(noise), pd.bdate_range("2020-01-01", periods=412)).add_prefix("S")
+    )
+    expected = dw.backtest("gp-kelly", market, fee=0.001)
+    assert expected.turnover[-12:].mean() > 0.1
+    dw.LiveAccount.init(folder, "gp-kelly", market.rows(0, 400), fee=0.001)
+
+    def resumed(name):
+        account = dw.LiveAccount(shutil.copytree(folder, folder.with_name(name)))
+        return [
+            account.update(market.rows(close - 3, close + 1)).weights.tolist() for close in range(400, 411)
+        ]
+
+    assert resumed("whole") == expected.weights[-11:].to_numpy().tolist()
+    unpack = snapshots.Snapshots.unpack
+
+    def wiping(self, packed):
+        trader = unpack(self, packed)
+        trader.state = self.strategy.init(trader.assets)._replace(weights=trader.state.weights)
+        return trader
+
+    monkeypatch.setattr(snapshots.Snapshots, "unpack", wiping)
+    assert np.abs(resumed("wiped") - expected.weights[-11:].to_numpy()).max() > 0.05

@@ -17,7 +17,7 @@ import pytest
 import driftwise as dw
 from driftwise.errors import StateError, StrategyError
 from driftwise.live import account as accounts
-from driftwise.live import fingerprint, store
+from driftwise.live import migration, snapshots, store
 
 FIXTURES = Path(__file__).parent / "fixtures"
 
@@ -36,7 +36,7 @@ def contents(folder):
     """Everything stored, but for the journal's times. Reading it checks every record."""
     account = dw.LiveAccount(folder)
     with account._book("read") as book:
-        records = [list(book.store.records(shelf)) for shelf in ("head", "closes", "snapshots")]
+        records = [list(book.file.records(table)) for table in ("head", "closes", "snapshots")]
         return records, [entry | {"time": None} for entry in book.entries()]
 
 
@@ -184,18 +184,14 @@ def test_a_newer_format_is_refused(race, prices, folder):
 
 
 @pytest.mark.parametrize("change", ["release", "source", "layout"])
-def test_other_code_runs_the_history_again(change, gappy, folder, monkeypatch, caplog, assert_is_backtest):
+def test_other_code_runs_the_history_again(
+    change, trusting, gappy, folder, monkeypatch, caplog, assert_is_backtest
+):
     dw.LiveAccount.init(folder, "olmar", gappy[:40], lag=1)
     if change == "release":
-        monkeypatch.setattr(fingerprint, "release", lambda: "99")
+        monkeypatch.setattr(snapshots, "release", lambda: "99")
     elif change == "source":
-        package = shutil.copytree(fingerprint._PACKAGE, folder.with_name("package"))
-        monkeypatch.setattr(fingerprint, "_PACKAGE", package)
-        monkeypatch.setattr(fingerprint, "_our_code", fingerprint._our_code.__wrapped__)
-        dw.LiveAccount(folder).update(gappy[:41])
-        assert "history again" not in caplog.text  # the same code in another place
-        with (package / "numerics" / "simplex.py").open("a") as file:
-            file.write("EDITED = True")
+        monkeypatch.setattr(snapshots, "source_digest", lambda *modules: "edited")
     else:
         init = dw.OLMAR.init
         monkeypatch.setattr(dw.OLMAR, "init", lambda self, assets: init(dw.OLMAR(window=9), assets))
@@ -239,16 +235,62 @@ def test_every_format_version_still_opens_whole(version, folder, assert_is_backt
     prices = pd.read_csv(FIXTURES / "prices.csv", index_col=0, parse_dates=True)
     account = dw.LiveAccount(folder)
     assert account.show().weights.to_dict() == expected["weights"]
-    assert account.journal().action.tolist() == ["init", "update", "correct", "orders"]
-    assert account.journal().orders[3] == expected["orders"]
+    journal = account.journal().query("action != 'holdings'")
+    assert journal.action.tolist() == ["init", "update", "correct", "orders"]
+    assert journal.orders.iloc[-1] == expected["orders"]
     for replay in (False, True):  # a short file, so that the replay needs the stored history
         decision = account.update(prices[20:], replay=replay)
         assert_is_backtest(decision, expected["strategy"], prices, exact=False, **expected["rules"])
 
 
-def test_every_strategy_of_format_1_keeps_its_parameters():
-    """Renaming or removing one would lock its users out of their accounts."""
-    from driftwise.live.settings import describe, revive
+@pytest.mark.parametrize("dated", [True, False])
+def test_format_1_loses_its_closes_without_a_price(dated, folder, assert_is_backtest):
+    """The account saw 25 rows, of which those at 3, 19 and 24 were empty. It opened with 20, and trades from row 4."""
+    shutil.copytree(FIXTURES / f"format-1-{'holidays' if dated else 'undated'}", folder)
+    prices = pd.read_csv(FIXTURES / "prices.csv", index_col=0, parse_dates=True)
+    prices = prices.drop(prices.index[[3, 19, 24]])
+    prices, start = (prices, "2024-01-05") if dated else (prices.reset_index(drop=True), 3)
+    account = dw.LiveAccount(folder)
+    assert account.journal().action.tolist() == ["init", "update"]
+    decision = account.update(prices[18:])
+    assert_is_backtest(decision, "ons", prices, exact=False, start=start)
+    opening = dw.backtest("ons", prices[:18], start=start).wealth
+    assert decision.wealth == pytest.approx(decision.backtest_wealth / opening)
+
+
+@forks
+def test_a_kill_at_any_statement_of_the_migration_loses_nothing(folder, monkeypatch):
+    shutil.copytree(FIXTURES / "format-1", folder)
+    file = folder / store.FILE_NAME
+    original, whole, connect = file.read_bytes(), contents(folder), sqlite3.connect
+
+    def migrate_until(statements):
+        def connection(*given, **options):
+            made, count = connect(*given, **options), iter(range(statements, -1, -1))
+            made.execute("PRAGMA cache_size = 1")  # so that half-done work reaches the disk
+            made.set_trace_callback(lambda _: next(count) or os._exit(9))
+            return made
+
+        monkeypatch.setattr(sqlite3, "connect", connection)
+        with store.transaction(folder, "write") as opened:
+            migration.migrate(opened)
+
+    for statements in range(999):
+        file.write_bytes(original)
+        process = forked(lambda statements=statements: migrate_until(statements))
+        process.join()
+        with store.transaction(folder, "read") as opened:
+            assert opened.version == {9: 1, 0: 2}[process.exitcode]
+        assert contents(folder) == whole
+        if process.exitcode == 0:
+            break
+    assert 40 < statements < 998
+
+
+def test_every_strategy_of_format_1_still_opens(caplog):
+    from driftwise.live.settings import revive
 
     for stored in json.loads((FIXTURES / "format-1" / "strategies.json").read_text()):
-        assert describe(revive(stored))["parameters"].keys() >= stored["parameters"].keys()
+        stored["parameters"]["retired"] = 1
+        assert revive(stored).name == stored["name"]
+    assert "no longer takes" in caplog.text

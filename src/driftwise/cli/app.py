@@ -1,9 +1,14 @@
 """The `driftwise` program: finds the commands, and turns errors into one message."""
 
+import errno
 import gc
 import logging
+import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import redirect_stderr, redirect_stdout
+from pathlib import Path
+from typing import Any, TextIO, cast
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -25,6 +30,31 @@ class _Messages(logging.Handler):
         print(record.getMessage(), file=sys.stderr)
 
 
+class _Outlasting:
+    """A standard stream that outlasts its reader, such as `head`, so that the work is always finished."""
+
+    def __init__(self, stream: TextIO | None) -> None:
+        self._stream = stream or Path(os.devnull).open("w")  # noqa: SIM115
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def write(self, text: str) -> int:
+        self._attempt(self._stream.write, text)
+        return len(text)
+
+    def flush(self) -> None:
+        self._attempt(self._stream.flush)
+
+    def _attempt(self, action: Callable[..., object], *arguments: str) -> None:
+        try:
+            action(*arguments)
+        except OSError as error:
+            if error.errno not in (errno.EPIPE, errno.EBADF, errno.EINVAL):  # the last is how Windows says it
+                raise
+            os.dup2(os.open(os.devnull, os.O_WRONLY), self._stream.fileno())
+
+
 def build_app() -> App:
     app = App(
         name="driftwise",
@@ -41,7 +71,9 @@ def run() -> None:
     """The program's entry point."""
     # Searching the freshly imported libraries for garbage, as they load and at exit, costs more than most commands.
     gc.set_threshold(200_000)
-    status = main(sys.argv[1:])
+    out, err = (cast(TextIO, _Outlasting(stream)) for stream in (sys.stdout, sys.stderr))
+    with redirect_stdout(out), redirect_stderr(err):
+        status = main(sys.argv[1:])
     gc.freeze()
     sys.exit(status)
 
@@ -55,8 +87,7 @@ def main(arguments: Sequence[str]) -> int:
     try:
         with progress.listening(ProgressBars() if sys.stderr.isatty() else None):
             build_app()(arguments, exit_on_error=False, print_error=False)
-    except BrokenPipeError:  # a reader such as `head` has seen enough
-        return 0
+        sys.stdout.flush()
     except (DriftwiseError, CycloptsError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         return BAD_INPUT

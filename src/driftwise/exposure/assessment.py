@@ -148,7 +148,7 @@ def _weights(market: Market, given: Any) -> dict[str, float]:
 
 def _held(market: Market, given: _RiskArguments) -> tuple[dict[str, float], float]:
     """Holdings are valued at the last close. Their own prices serve where the market has only returns."""
-    holdings = read_holdings(given.holdings, given.cash, None, market.assets, given.decimal)
+    holdings = read_holdings(given.holdings, given.cash, market.assets, given.decimal)
     prices = (
         holdings.prices if market.quoted_prices is None else market.prices.ffill().iloc[-1].dropna().to_dict()
     )

@@ -1,97 +1,171 @@
-"""Where a file stands against an account: which column is which asset, and which row is which close."""
+"""Where a download stands against an account: which column is which asset, and which row is which close."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
+from driftwise.arrays import Floats
 from driftwise.errors import DataError
 from driftwise.live.book import Book
-from driftwise.live.changes import NOISE, differ
-from driftwise.live.rows import Rows, is_dated
+from driftwise.live.packing import pack, unpack
+from driftwise.live.rows import NOISE, Rows, differ
 from driftwise.markets.market import Market
 
 
-def known_names(names: Sequence[str], known: Sequence[str]) -> list[str]:
-    """Each name as the account spells it, if they differ only in letter case and that is unambiguous."""
+@dataclass(frozen=True)
+class Download:
+    """A file as it was read, and how it is to be taken. One that is in doubt waits in the account."""
+
+    name: str
+    assets: list[str]
+    rows: Rows
+    dated: bool
+    priced: bool  # False for returns and relatives
+    correct: bool = False
+    replay: bool = False
+
+    @classmethod
+    def of(cls, market: Market, correct: bool = False, replay: bool = False) -> Self:
+        priced = market.quoted_prices is not None
+        return cls(market.name, list(market.assets), Rows.of(market), market.dated, priced, correct, replay)
+
+    def pack(self) -> bytes:
+        return pack(vars(self) | {"rows": vars(self.rows)})
+
+    @classmethod
+    def unpack(cls, body: bytes) -> Self:
+        stored = unpack(body, {})
+        return cls(**stored | {"rows": Rows(**stored["rows"])})
+
+
+def known_names(names: Sequence[str], known: Sequence[str], aliases: Mapping[str, str]) -> list[str]:
+    """Each name as the account spells it, where only case or punctuation differs and that is unambiguous."""
+    names = [aliases.get(name, name) for name in names]
     absent, unknown = set(known) - set(names), set(names) - set(known)
-    spelling = {name.casefold(): name for name in absent}
-    counts = Counter(name.casefold() for name in absent), Counter(name.casefold() for name in unknown)
+    spelling = {bare_name(name): name for name in absent}
+    counts = Counter(map(bare_name, absent)), Counter(map(bare_name, unknown))
     renamed = {
-        name: spelling[name.casefold()]
+        name: spelling[bare_name(name)]
         for name in unknown
-        if counts[0][name.casefold()] == counts[1][name.casefold()] == 1
+        if counts[0][bare_name(name)] == counts[1][bare_name(name)] == 1
     }
     return [renamed.get(name, name) for name in names]
 
 
-def match(book: Book, market: Market, revising: bool) -> Rows:
-    """The file in the account's columns and keys. Its new assets are added to the head."""
-    head = book.head
-    names, known = known_names(market.assets, head.assets), set(head.assets)
+def bare_name(name: str) -> str:
+    """BRK-B, BRK.B, BRK/B and "brk b" are one."""
+    return name.casefold().translate(str.maketrans("./ ", "---"))
+
+
+def match(book: Book, download: Download) -> Rows:
+    """The download in the account's columns and keys. Its new assets and fields are added to the head."""
+    head, read, name = book.head, download.rows, download.name
+    names, known = known_names(download.assets, head.assets, head.aliases), set(head.assets)
     if known.isdisjoint(names):
         raise DataError(
-            f"{market.name} has none of the account's assets: it has {names[0]!r} where the account has "
+            f"{name} has none of the account's assets: it has {names[0]!r} where the account has "
             f"{head.assets[0]!r}. Assets are matched by name."
         )
-    if is_dated(market) != head.dated:
-        has, lacks = ("The account", market.name) if head.dated else (market.name, "the account")
+    if download.dated != head.dated:
+        has, lacks = ("The account", name) if head.dated else (name, "the account")
         raise DataError(f"{has} has dates and {lacks} has none, so their rows cannot be matched.")
-    head.assets += [name for name in names if name not in known]
-    column_of = {asset: column for column, asset in enumerate(head.assets)}
-    read = Rows.of(market)
-    values = np.full((2, len(read.keys), len(head.assets)), np.nan)
-    columns = [column_of[name] for name in names]
-    values[0][:, columns], values[1][:, columns] = read.moves, read.prices
-    rows = Rows(read.keys.copy(), *values)
+    if lacking := sorted(book.fields_used - set(read.fields)):
+        raise DataError(f"{name} lacks {', '.join(lacking)}, which the account uses. Give it as for init.")
+
+    quoted = np.asarray((read.moves >= 0).any(axis=0)).tolist()
+    strangers = dict.fromkeys(
+        each for each, has in zip(names, quoted, strict=True) if has and each not in known
+    )
+    head.assets += [each for each in strangers if head.roles.get(each, head.roles.get("*", "add")) == "add"]
+    head.fields += [field for field in read.fields if field not in head.fields]
+    rows = _arranged(download, names, head.assets, head.fields)
 
     if not head.dated:
-        rows.keys[:] += _first_close(book, rows, market.name)
+        rows.keys[:] = np.arange(len(rows))
+        rows.keys[:] += _first_close(book, rows, name)
     # A total loss needs no earlier price, so it counts even as an asset's only cell in the file.
-    held = np.array([asset in head.weights for asset in head.assets])
-    rows.moves[(rows.prices == 0) & (rows.keys[:, None] > head.last) & held] = 0
+    if (lost := rows.prices == 0).any():
+        listed = np.array([asset in head.weights for asset in head.assets])
+        rows.moves[lost & (rows.keys[:, None] > head.last) & listed] = 0
     # Returns do not date the close that they start from.
-    made_up = head.dated and market.quoted_prices is None
-    _check_overlap(book, rows.take(slice(made_up, None)), market.name, revising)
+    made_up = head.dated and not download.priced
+    if len(rows) <= made_up or not _reaches_last_close(book, rows.take(slice(made_up, None)), download):
+        return rows.take(slice(0))
     if made_up:
         before = book.close_before(int(rows.keys[1]))
         rows.keys[0] = head.first - 1 if before is None else before
-    return rows.take(rows.keys >= head.first)
+    return rows.take(slice(int(np.searchsorted(rows.keys, head.first)), None))
 
 
-def _check_overlap(book: Book, rows: Rows, name: str, revising: bool) -> None:
+def renew_moves(moves: Floats, prices: Floats) -> None:
+    """Work out one asset's moves again, after its prices were edited."""
+    quoted = np.flatnonzero(~np.isnan(prices))
+    moves[:] = np.nan
+    with np.errstate(invalid="ignore", divide="ignore"):
+        moves[quoted] = prices[quoted] / np.r_[prices[quoted[:1]], prices[quoted[:-1]]]
+
+
+def _arranged(download: Download, names: list[str], assets: list[str], fields: list[str]) -> Rows:
+    """Less the other columns, and the closes that only they have. An asset's old and new name share a column."""
+    read = download.rows
+    rows, column_of = (
+        Rows.blank(read.keys.copy(), len(assets), fields),
+        {each: at for at, each in enumerate(assets)},
+    )
+    sources: dict[int, int] = {}
+    earlier = []
+    for source, name in enumerate(names):
+        if name in column_of and (other := sources.setdefault(column_of[name], source)) != source:
+            older, newer = (other, source) if download.assets[source] == name else (source, other)
+            sources[column_of[name]] = newer
+            earlier.append((column_of[name], older))
+    planes = [0, 1, *(2 + fields.index(field) for field in read.fields)]
+    for plane, values in zip(planes, read.planes, strict=True):
+        rows.planes[plane][:, list(sources)] = values[:, list(sources.values())]
+    for column, source in earlier:
+        gaps = np.isnan(rows.moves[:, column])
+        if not download.priced:
+            gaps[gaps.argmin()] = True  # it only marks the close before a first return
+        gaps &= ~np.isnan(read.moves[:, source])
+        for plane, values in zip(planes, read.planes, strict=True):
+            rows.planes[plane][gaps, column] = values[gaps, source]
+        if download.priced:
+            renew_moves(rows.moves[:, column], rows.prices[:, column])
+    return rows if len(sources) == len(names) else rows.without_empty()
+
+
+def _reaches_last_close(book: Book, rows: Rows, download: Download) -> bool:
+    """False for an old file. One that has the close before and goes on has replaced the last close."""
     last, keys = book.head.last, rows.keys
-    if last in keys or (keys[-1] < last and not revising):
-        return
-    # A close with no prices at all, as some vendors give for a holiday, need not be repeated.
-    while np.isnan(book.row(last).moves).all() and (before := book.close_before(last)) is not None:
-        last = before
-    replaces_last = book.close_before(last) in keys[:-1]
-    if last in keys or (revising and replaces_last):
-        return
-    if keys[-1] < last:
+    if last in keys or book.close_before(last) in keys[:-1]:
+        return True
+    if keys[-1] > last:
         raise DataError(
-            f"{name} ends at {book.text(keys[-1])}, before the account's last close. "
+            f"{download.name} leaves a gap: it has no prices for {book.text(last)}, the account's last close, "
+            f"and goes on at {book.text(keys[keys > last][0])}. Give a file that includes that close."
+        )
+    if download.correct or download.replay:
+        raise DataError(
+            f"{download.name} ends at {book.text(keys[-1])}, before the account's last close. "
             f"To correct or replay, give a file that reaches {book.text(last)}."
         )
-    hint = " If that row was a mistake, use --correct." if replaces_last else ""
-    raise DataError(
-        f"{name} leaves a gap: it has no prices for {book.text(last)}, the account's last close, and goes on "
-        f"at {book.text(keys[keys > last][0])}. Give a file that includes that close.{hint}"
-    )
+    return False
 
 
 def _first_close(book: Book, rows: Rows, name: str) -> int:
     """The number of an undated file's first row, found from the rows that it repeats."""
     last = book.head.last
-    recent = book.rows(last - len(rows.keys) + 1)
-    if len(rows.keys) > last and _repeats(rows, recent):
+    recent = book.rows(last - len(rows) + 1)
+    if len(rows) > last and _repeats(rows, recent):
         return 0
     # A row that could be the last close has its prices, or its returns.
     alike = _mostly(rows.prices == recent.prices[-1], rows.prices * recent.prices[-1])
     alike[1:] |= _mostly(np.abs(rows.moves - recent.moves[-1]) < NOISE, rows.moves * recent.moves[-1])[1:]
     starts = []
-    for row in np.flatnonzero(alike[: len(recent.keys)]).tolist():
+    for row in np.flatnonzero(alike[: len(recent)]).tolist():
         if _repeats(rows, recent.take(slice(-row - 1, None))):
             starts.append(last - row)
         if len(starts) > 1:
@@ -112,7 +186,7 @@ def _mostly(agreeing: np.ndarray, compared: np.ndarray) -> np.ndarray:
 
 def _repeats(rows: Rows, stored: Rows) -> bool:
     """Whether most returns agree, when both are read from their first row. Flat ones prove nothing."""
-    shared = slice(1, min(len(rows.keys), len(stored.keys)))
+    shared = slice(1, min(len(rows), len(stored)))
     ours, theirs = stored.take(shared), rows.take(shared)
     telling = ~np.isnan(ours.moves * theirs.moves) & ((ours.moves != 1) | (theirs.moves != 1))
     return bool(2 * (differ(ours, theirs) & telling).sum() < max(telling.sum(), 1))

@@ -1,118 +1,136 @@
-"""Joining a file to an account's history, so that no return is ever taken across two files."""
+"""Joining a download to an account's history, so that no return is ever taken across two files.
+
+Each asset has a joint: a close at which both have a price, before the first on which they disagree and before the
+account's last. The account keeps its own closes up to there, and takes the download's after it.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from driftwise.arrays import Bools, Floats, Ints
 from driftwise.errors import DataError
 from driftwise.live.book import Book
-from driftwise.live.changes import differ
-from driftwise.live.rows import Rows, labels
-from driftwise.live.store import LAST
+from driftwise.live.matching import Download
+from driftwise.live.rows import Rows, differ
+from driftwise.live.store import FIRST, LAST
+
+RESCALED = 1.15  # a factor that rounding and ordinary dividends do not reach
 
 
 class Splice(NamedTuple):
-    rows: Rows  # the account's closes from the file's first on, as they should now be
-    stored: int  # how many it has there today
-    same: int  # how many of those stay as they are
-    changes: pd.DataFrame | None
+    """All but `history` are on the closes that either side has, from the download's first on."""
+
+    history: Rows
+    old: Rows
+    new: Rows
+    merged: Rows
+    compared: Bools  # where both sides can speak of a return
+    changed: Bools
+    rescaled: Floats  # by asset: what its past prices were divided by
 
 
-def splice(book: Book, read: Rows, keep: int, priced: bool, name: str) -> Splice:
-    """Keep the account's closes up to the key `keep`, and take the later ones from the file."""
+@np.errstate(invalid="ignore", divide="ignore")
+def splice(book: Book, read: Rows, download: Download, known: int) -> Splice:
+    """The assets from position `known` on are new."""
     head = book.head
     history = book.rows(int(read.keys[0]))
     keys = np.union1d(history.keys, read.keys)
     old, new = history.on(keys), read.on(keys)
-    row = np.arange(len(keys))[:, None]
-    cut, last = (np.searchsorted(keys, [keep, head.last], side="right") - 1).tolist()
+    row, end, columns = np.arange(len(keys))[:, None], len(keys), np.arange(len(head.assets))
+    renewed = FIRST if download.replay else head.settled + 1 if download.correct else head.last
+    start, last = np.searchsorted(keys, [renewed, head.last]).tolist()
     joined = np.array([head.joined.get(asset, LAST) for asset in head.assets])
 
     # An asset's first cell in a file says that it has a price there, and nothing of its move.
-    offered = ~np.isnan(new.moves)
-    opening = np.where(offered.any(axis=0), offered.argmax(axis=0), len(keys))
-    if not priced:
+    opening = _first(~np.isnan(new.moves))
+    if not download.priced:
         implied = (row == opening) & (keys[:, None] > joined)
         new.moves[implied] = old.moves[implied]
-    shared = ~np.isnan(old.moves * new.moves)
+    stored, offered = ~np.isnan(old.moves), ~np.isnan(new.moves)
+    shared, latest = stored & offered, _last(stored)
+    meeting = _first(shared) if download.priced else opening
+    compared = (row > meeting) & (row <= last) & (stored | offered) & (keys[:, None] > joined)
+    changed = differ(old, new) & compared
 
-    cuts = np.where(opening < len(keys), cut, last)  # an asset that the file lacks keeps its past
-    known = joined <= keys[cut] if cut >= 0 else joined < keys[0]
-    if priced:
-        # Where the file has no price in common with what is kept, its next one cannot be joined on.
-        detached = known & offered[cut + 1 :].any(axis=0) & ~shared[: cut + 1].any(axis=0)
-        for column in np.flatnonzero(detached).tolist():
-            resumes = cut + 1 + int(offered[cut + 1 :, column].argmax())
-            lost = new.moves[resumes, column] == 0
-            if not shared[resumes, column] and (lost or not _was_listed(book, column, keys, resumes)):
-                cuts[column] = resumes - 1
-            elif shared[:, column].any():
-                cuts[column] = shared[:, column].argmax()
-            else:
-                raise DataError(
-                    f"{name} leaves a gap for {head.assets[column]}: it lacks the last price that the account "
-                    "has for it, so the move since then is unknown. Give a file that starts earlier."
-                )
-    else:
-        cuts[~known & (opening == cut)] -= 1  # a first return shows that the asset was listed a close before
+    taken_from = np.minimum(_first(changed), start)
+    joints = np.maximum(_last(shared & (row < taken_from)) if download.priced else taken_from - 1, meeting)
+    joints[meeting == end] = last
+    for column in np.flatnonzero((meeting == end) & (joined < LAST) & (_last(offered) > latest)).tolist():
+        joints[column] = _resumption(book, new, column, latest[column], download.name) - 1
+    earlier = (opening < end) & (keys[opening % end] < joined) & ((joined == LAST) | download.replay)
+    joints[earlier] = opening[earlier] - 1
+    if known < len(columns) and not download.replay:  # a new asset lists at the first new close
+        first_new = np.where(download.priced or opening != last, min(last + 1, end - 1), last)
+        joints[known:] = np.maximum(joints, first_new - 1)[known:]
 
-    taken = row > cuts
-    merged = Rows(keys, np.where(taken, new.moves, old.moves), np.where(taken, new.prices, old.prices))
-    if cut >= 0:
-        for column in np.flatnonzero(~shared[cut] & shared[:cut].any(axis=0)).tolist():
-            _bridge(merged.moves[:, column], new.moves[:, column], shared[:, column], cut)
-
-    comparable = (row > opening) & (keys[:, None] > joined) & (keys[:, None] <= min(head.last, read.keys[-1]))
-    changed = differ(old, new) & comparable
-    # An asset that returned after its sale may be stored as newly listed, since its move no longer mattered.
-    relisted = changed[1:] & shared[1:] & np.isnan(old.moves[:-1]) & (old.moves[1:] == 1)
-    for before, column in np.argwhere(relisted).tolist():
-        changed[before + 1, column] = _was_listed(book, column, keys, before + 1)
-    changes = _listed(book, old, new, changed, taken)
-
-    in_history, in_file = np.isin(keys, history.keys), np.isin(keys, read.keys)
-    wanted = ~np.isnan(merged.moves).all(axis=1) | (in_file & (in_history | (keys > head.last)))
-    merged = merged.take(np.where(keys <= keep, in_history, wanted))
-    return Splice(merged, len(history.keys), _same_rows(history, merged), changes)
+    merged = Rows(keys, np.where(row > joints, new.planes, old.planes), new.fields)
+    for name, values in merged.named.items():  # a short file of signals says nothing of earlier ones
+        np.copyto(values, old.named[name], where=np.isnan(values) & (stored == offered))
+    rescaled = np.ones(len(columns))
+    if download.priced:
+        at = joints.clip(0, last)
+        since = np.nanprod(np.where(row > joints, old.moves, 1.0), axis=0)
+        ratios = old.prices[latest, columns] / since / new.prices[at, columns]
+        rescaled = np.where((joints >= 0) & (ratios > 0) & (ratios < np.inf), ratios, 1.0)
+        _correct_first_prices(
+            merged, old, new, changed, joints, (joints == opening) & (keys[at] > joined), rescaled
+        )
+        # An adjustment only rounds the past anew, so the moves stay. Orders need the latest price on its new scale.
+        if not download.replay and (adjusted := (np.abs(rescaled - 1) > 1e-9) & ~changed.any(axis=0)).any():
+            np.copyto(merged.moves, old.moves, where=adjusted & shared)
+        np.copyto(
+            merged.planes[1:], new.planes[1:], where=(row == latest) & shared & ~np.isnan(new.planes[1:])
+        )
+    return Splice(history, old, new, merged, compared, changed, rescaled)
 
 
-def _was_listed(book: Book, column: int, keys: Ints, row: int) -> bool:
-    """Whether an asset is still held in the account when its price returns at `row`."""
-    closes = book.rules.delist_after - int((keys[:row] > book.head.last).sum())
-    records = book.store.records_before("closes", int(keys[row]), max(closes, 0))
-    moves = Rows.unpack(records, len(book.head.assets)).moves[:, column]
-    return bool((moves[~np.isnan(moves)][-1:] > 0).any())
-
-
-def _bridge(merged: Floats, read: Floats, shared: Bools, cut: int) -> None:
-    """Where only one side had a price at the last closes, land the rest of the file's move on its next price."""
-    since = slice(np.flatnonzero(shared[:cut])[-1] + 1, cut + 1)
-    later = cut + 1 + np.flatnonzero(merged[cut + 1 :] > 0)
-    owed, booked = np.nanprod(read[since]), np.nanprod(merged[since])
-    if len(later) and owed > 0 and booked > 0:
-        merged[later[0]] *= owed / booked
-
-
-def _same_rows(history: Rows, merged: Rows) -> int:
-    count = min(len(history.keys), len(merged.keys))
-    before, after = history.moves[:count], merged.moves[:count]
-    same = ((before == after) | (np.isnan(before) & np.isnan(after))).all(axis=1)
+def same_rows(history: Rows, merged: Rows, planes: slice) -> int:
+    """How many of the first closes are as they were, in these planes."""
+    count = min(len(history), len(merged))
+    before, after = history.planes[planes, :count], merged.planes[planes, :count]
+    same = ((before == after) | (np.isnan(before) & np.isnan(after))).all(axis=(0, 2))
     same &= history.keys[:count] == merged.keys[:count]
     return count if same.all() else int(same.argmin())
 
 
-def _listed(book: Book, old: Rows, new: Rows, changed: Bools, taken: Bools) -> pd.DataFrame | None:
-    rows, columns = np.nonzero(changed)
-    if not len(rows):
-        return None
-    return pd.DataFrame(
-        {
-            "close": labels(old.keys[rows], book.head.dated),
-            "asset": np.array(book.head.assets, dtype=object)[columns],
-            "old": old.moves[changed] - 1,
-            "new": new.moves[changed] - 1,
-            "applied": taken[changed],
-        }
-    )
+def _first(mask: Bools) -> Ints:
+    """By column, the first row that is set, or one past the end."""
+    return np.where(mask.any(axis=0), mask.argmax(axis=0), len(mask))
+
+
+def _last(mask: Bools) -> Ints:
+    return len(mask) - 1 - _first(mask[::-1])
+
+
+def _resumption(book: Book, new: Rows, column: int, latest: int, name: str) -> int:
+    """Where an asset goes on that has no price in common with the account. Its move must no longer matter."""
+    resumes = latest + 1 + int(np.isnan(new.moves[latest + 1 :, column]).argmin())
+    closes = book.rules.delist_after - int((new.keys[:resumes] > book.head.last).sum())
+    moves = book.rows_before(int(new.keys[resumes]), max(closes, 0)).moves[:, column]
+    if new.moves[resumes, column] != 0 and (moves[~np.isnan(moves)][-1:] > 0).any():
+        raise DataError(
+            f"{name} leaves a gap for {book.head.assets[column]}: it lacks the last price that the account "
+            "has for it, so the move since then is unknown. Give a file that starts earlier."
+        )
+    return resumes
+
+
+def _correct_first_prices(
+    merged: Rows, old: Rows, new: Rows, changed: Bools, joints: Ints, at_opening: Bools, rescaled: Floats
+) -> None:
+    """A download's first price may be a corrected one, and not an adjusted one. The move to it then changes too."""
+    differing = at_opening & (np.abs(rescaled - 1) > 1e-9)
+    if not differing.any():
+        return
+    later = np.arange(len(old))[:, None] > joints
+    alone = ~(later & ~np.isnan(old.moves)).any(axis=0)
+    # A later price that has stayed shows a correction. So does any rise, since a dividend only lowers the past.
+    corrected = (later & changed & (old.prices == new.prices)).any(axis=0)
+    small = alone & (np.abs(np.log(rescaled)) < np.log(RESCALED))
+    if (rescaled[differing & small] < 1).any() and np.ptp(rescaled) > 1e-9:
+        corrected |= small
+    for column in np.flatnonzero(differing & corrected).tolist():
+        merged.moves[joints[column], column] /= rescaled[column]
+        merged.prices[joints[column], column] = new.prices[joints[column], column]
+        rescaled[column] = 1.0

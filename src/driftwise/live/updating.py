@@ -1,105 +1,177 @@
-"""Starting an account, and taking a file into it."""
+"""Starting an account, and taking a download into it."""
 
 import logging
 from dataclasses import asdict, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from driftwise.engine.rules import Rules
+from driftwise.backtesting.setup import Setup
 from driftwise.engine.strategy import Strategy
-from driftwise.live.book import Book, Head
-from driftwise.live.decision import Decision
-from driftwise.live.matching import match
-from driftwise.live.rows import Rows, is_dated, label
+from driftwise.live import gate
+from driftwise.live.answers import apply_answers
+from driftwise.live.book import Book
+from driftwise.live.head import Head, Positions, Rescaling
+from driftwise.live.matching import Download, match
+from driftwise.live.positions import record_split, revalue
+from driftwise.live.results import Decision, no_changes
+from driftwise.live.rows import Rows, labels
 from driftwise.live.settings import describe
-from driftwise.live.splicing import splice
-from driftwise.live.store import FIRST, Store
+from driftwise.live.splicing import RESCALED, Splice, same_rows, splice
+from driftwise.live.store import FIRST, AccountFile
 from driftwise.markets.calendar import date_text
-from driftwise.markets.market import Market
 
 logger = logging.getLogger("driftwise")
 
-RESCALED = 0.05  # beyond rounding and an ordinary dividend
+DOUBTED_AT_START = 5  # closes. Earlier ones are history, of which the data check speaks
 
 
 def start(
-    store: Store, strategy: Strategy, market: Market, rules: Rules, warmup: int, reading: dict[str, Any]
+    file: AccountFile, strategy: Strategy, setup: Setup, reading: dict[str, Any], benchmark: str | None
 ) -> None:
-    rows = Rows.of(market)
+    market, download = setup.market, Download.of(setup.market)
+    rows = download.rows
     head = Head(
         describe(strategy),
         strategy.spec,
-        asdict(rules),
+        asdict(setup.rules),
         reading,
-        is_dated(market),
+        market.dated,
         first=int(rows.keys[0]),
-        first_trade=int(rows.keys[warmup]),
+        first_trade=int(rows.keys[setup.warmup]),
         settled=int(rows.keys[-2]),
         last=int(rows.keys[-1]),
+        opened=int(rows.keys[-1]),
+        zone=None if market.zone is None else str(market.zone),
+        benchmark=benchmark,
         assets=list(market.assets),
+        fields=list(rows.fields),
+        positions=Positions(done=len(rows) - 2),
     )
-    book = Book(store, head, strategy)
+    book = Book(file, head, strategy)
     book.rewrite(rows, same=0, replaced=0)
     book.catch_up()
-    book.note("init", head.weights, source=market.name, new_periods=head.closes - 1)
+    recent = rows.take(slice(-DOUBTED_AT_START, None))
+    head.questions = gate.doubt_moves(book, recent, np.full_like(recent.moves, np.nan))
+    if head.questions:
+        file.put_large("download", 0, download.pack())
+        logger.warning("The account is made, but a recent price is in doubt, so its orders are held.")
+    book.note("init", source=market.name, new_periods=head.closes - 1)
 
 
-def update(book: Book, market: Market, reading: dict[str, Any], correct: bool, replay: bool) -> Decision:
+def update(book: Book, download: Download, answered: bool = False) -> Decision:
+    """Raises OrdersHeld if the download is in doubt, having written nothing but the download itself."""
     head = book.head
-    before = replace(head, assets=list(head.assets))
-    read = match(book, market, revising=correct or replay)
-    if not len(read.keys):  # all of it is older than the account
+    before = replace(head, assets=list(head.assets), fields=list(head.fields))
+    read = match(book, download)
+    waiting = [question for question in head.questions if question.about_download]
+    doubted = [key for question in waiting for key in question.seen.get("closes", ())]
+    if not len(read) or read.keys[-1] < max(doubted, default=FIRST):  # an old file settles nothing
+        gate.hold(book, waiting)
         return Decision.of(before)
-    keep = FIRST if replay else head.settled if correct else head.last
-    priced = market.quoted_prices is not None
-    rows, stored, same, changes = splice(book, read, keep, priced, market.name)
+    apply_answers(head, read, download.priced)
+    spliced = splice(book, read, download, len(before.assets))
+    if questions := list(gate.doubt_download(book, spliced, download, len(before.assets))):
+        book.file.put_large("download", 0, download.pack())
+        gate.hold(book, questions)
+    book.file.delete_large("download")
 
-    edited = not same == stored == len(rows.keys)
+    history, rows = spliced.history, spliced.merged.without_empty()
+    same = same_rows(history, rows, slice(None))
+    edited = not same == len(history) == len(rows)
     if edited:
-        book.rewrite(rows, same, stored)
+        # New prices alone move no decision.
+        unmoved = same if book.fields_used or same == len(history) else same_rows(history, rows, slice(1))
+        book.file.delete_large("snapshots", int(rows.keys[unmoved - 1]) + 1 if unmoved else int(rows.keys[0]))
+        book.rewrite(rows, same, len(history))
     else:
-        head.assets = before.assets
+        head.assets, head.fields = before.assets, before.fields
+    if download.replay:
+        book.file.delete_large("snapshots")
+    if edited or not book.saved_trader():
+        book.catch_up()
+
     new_periods = max(head.closes - before.closes, 0) if head.last > before.last else 0
-    if (edited or replay) and (book.catch_up(afresh=replay) or edited):
-        head.reading = reading
+    changes = _changes(head, spliced)
+    if (
+        edited
+        or waiting
+        or answered
+        or (head.weights, head.log_wealth) != (before.weights, before.log_wealth)
+    ):
+        head.questions = []
         if new_periods:
             head.settled = int(rows.keys[-new_periods - 1])
-        action = "replay" if replay else "correct" if correct and same < stored else "update"
-        changed = 0 if changes is None else len(changes)
-        book.note(action, head.weights, source=market.name, new_periods=new_periods, changes=changed)
-    if priced and (split := _rescaled(head, read)):
-        head.prices |= split
-        book.note("prices", head.weights, source=market.name)
-
-    news: dict[str, Any] = {
-        "new_periods": new_periods,
-        "joined": [asset for asset in head.weights if asset not in before.weights],
-        "left": [asset for asset in before.weights if asset not in head.weights],
-    }
+            head.rescalings = {asset: each for asset, each in head.rescalings.items() if not each.shown}
+        splits = _follow_rescalings(head, spliced)
+        revalue(book)
+        action = (
+            "replay" if download.replay else "update" if new_periods else "prices" if splits else "correct"
+        )
+        details = {"splits": splits} if splits else {}
+        book.note(action, source=download.name, new_periods=new_periods, changes=len(changes), **details)
+    elif head != book.reread().head:
+        book.save()
     if new_periods:
-        _warn_of_absences(head, read, market.name)
-    if changes is not None:
-        news["changes"] = changes
-        _warn_of_changes(head, changes[~changes["applied"]], market.name)
-    return Decision.of(head, **news)
+        _warn_of_absences(head, rows, download.name)
+    if len(changes):
+        _tell_of_changes(changes, download.name)
+    return Decision.of(
+        head,
+        new_periods=new_periods,
+        joined=[asset for asset in head.weights if asset not in before.weights],
+        left=[asset for asset in before.weights if asset not in head.weights],
+        changes=changes,
+    )
 
 
-def _rescaled(head: Head, read: Rows) -> dict[str, float]:
-    """Last closes that the file puts on another scale, as on the morning of a split. Orders need the new one."""
-    if read.keys[-1] != head.last:
-        return {}
-    return {
-        asset: price
-        for asset, price in zip(head.assets, read.prices[-1].tolist(), strict=False)
-        if price > 0 and abs(head.prices.get(asset, price) / price - 1) > RESCALED
-    }
+def _follow_rescalings(head: Head, spliced: Splice) -> dict[str, float]:
+    """A past that was divided by a split's ratio is a split. Any other large factor is left for the gate."""
+    splits = {}
+    sizes = np.abs(np.log(spliced.rescaled))
+    for column in np.flatnonzero(sizes > np.log(RESCALED)).tolist():
+        asset, factor = head.assets[column], float(spliced.rescaled[column])
+        told = (each.number for each in head.answers if (each.asset, each.verdict) == (asset, "split"))
+        ratio = next(
+            (each for each in told if each and gate.apart(each, factor) < 0.05),
+            gate.split_ratio(factor, 0.01),
+        )
+        earlier = head.rescalings.get(asset)
+        if ratio and (not earlier or earlier.split):
+            splits[asset] = ratio
+            record_split(head, asset, ratio)
+            logger.info("%s has split, %g for 1.", asset, ratio)
+        elif (
+            earlier
+            and not earlier.split
+            and gate.apart(factor := factor * earlier.factor, 1) < np.log(RESCALED)
+        ):
+            del head.rescalings[asset]
+        else:
+            head.rescalings[asset] = Rescaling(factor, split=False)
+    return splits
 
 
-def _warn_of_absences(head: Head, read: Rows, name: str) -> None:
-    silent = pd.isna(read.moves[-1]).tolist()
-    halted = [asset for asset, out in zip(head.assets, silent, strict=True) if out and asset in head.weights]
-    if halted:
+def _changes(head: Head, spliced: Splice) -> pd.DataFrame:
+    changed = spliced.changed
+    rows, columns = np.nonzero(changed)
+    if not len(rows):
+        return no_changes()
+    return pd.DataFrame(
+        {
+            "close": labels(spliced.old.keys[rows], head.dated),
+            "asset": np.array(head.assets, dtype=object)[columns],
+            "old": spliced.old.moves[changed] - 1,
+            "new": spliced.new.moves[changed] - 1,
+            "applied": True,
+        }
+    )
+
+
+def _warn_of_absences(head: Head, rows: Rows, name: str) -> None:
+    silent = (head.assets[column] for column in np.flatnonzero(np.isnan(rows.moves[-1])))
+    if halted := [asset for asset in silent if asset in head.weights]:
         logger.warning(
             "%s has no last price for %s. An asset without one is not traded, and is sold after %d such closes.",
             name,
@@ -108,20 +180,15 @@ def _warn_of_absences(head: Head, read: Rows, name: str) -> None:
         )
 
 
-def _warn_of_changes(head: Head, ignored: pd.DataFrame, name: str) -> None:
-    if ignored.empty:
-        return
-    worst = ignored.iloc[int((ignored["new"].fillna(0) - ignored["old"].fillna(0)).abs().argmax())]
+def _tell_of_changes(changes: pd.DataFrame, name: str) -> None:
+    worst = changes.iloc[int((changes["new"].fillna(0) - changes["old"].fillna(0)).abs().argmax())]
     old, new = ("no price" if pd.isna(worst[key]) else f"{worst[key]:+.3%}" for key in ("old", "new"))
-    recent = ignored["close"].min() > label(head.settled, head.dated)
-    logger.warning(
-        "%s has changed %d past return(s). The largest change is that of %s at %s, from %s to %s. "
-        "The account keeps what it saw. To take the file's instead, update again with %s.",
+    logger.info(
+        "Took %d corrected return(s) from %s. The largest change is that of %s at %s, from %s to %s.",
+        len(changes),
         name,
-        len(ignored),
         worst["asset"],
         date_text(worst["close"]),
         old,
         new,
-        "--correct (correct=True), or --replay" if recent else "--replay (replay=True)",
     )

@@ -14,12 +14,14 @@ from driftwise.backtesting.result import Result
 from driftwise.backtesting.run import Comparison
 from driftwise.errors import InputError
 from driftwise.forecasting.result import Study
+from driftwise.live.account import LiveAccount
+from driftwise.report.page.accounts import account_page
 from driftwise.report.page.backtests import backtest_page
 from driftwise.report.page.blocks import Page
 from driftwise.report.page.studies import study_page
 from driftwise.report.page.sweeps import sweep_page
 
-Subject = Result | Comparison | Sequence[Result | Comparison] | Sweep | Study
+Subject = Result | Comparison | Sequence[Result | Comparison] | Sweep | Study | LiveAccount
 
 
 def write_report(
@@ -59,6 +61,8 @@ def check_report_path(path: str | PathLike[str]) -> Path:
 def _page(subject: Subject, command: str | None, seconds: float) -> Page:
     if isinstance(subject, Sweep):
         return sweep_page(subject, command, seconds)
+    if isinstance(subject, LiveAccount):
+        return account_page(subject)
     if isinstance(subject, Study):
         return study_page(subject, command)
     subjects: list[Any] = list(subject) if isinstance(subject, list | tuple) else [subject]
