@@ -1,3 +1,4 @@
+from .analysis.breakdown import Breakdown as Breakdown
 from .analysis.evidence import Evidence as Evidence
 from .analysis.evidence import evidence as evidence
 from .analysis.paper_table import paper_table as paper_table

@@ -5,6 +5,7 @@ from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from driftwise.analysis.threads import in_threads
 from driftwise.arrays import Floats, Ints
@@ -13,6 +14,8 @@ from driftwise.numerics.jit import kernel
 
 FEWEST_PERIODS = 30  # below this, too few blocks exist to resample
 COLUMNS_A_CALL = 64  # keeps the block sums in cache, and lets Ctrl-C through
+MEMORY = 20  # rows, of the recent size by which a lead is evened out
+FLOOR = 0.1  # of a lead's mean square, added to that size so that idle spells do not count for much
 
 
 class Resampled(NamedTuple):
@@ -52,6 +55,11 @@ class Bootstrap:
         error, errors = (np.sqrt(np.maximum(each, ROUNDING**2)) for each in (variance, variances))
         return Resampled(mean, error, mean + shifts, errors)
 
+    def luck(self, leads: Floats, threads: int = 1) -> tuple[Floats, Floats]:
+        """As `p_values`, for leads that must pass both as they are and `evened`."""
+        alone, together = np.maximum(self.p_values(leads, threads), self.p_values(evened(leads), threads))
+        return alone, together
+
     def p_values(self, leads: Floats, threads: int = 1) -> tuple[Floats, Floats]:
         """For each column, the p-value of "its mean is at most 0": alone, and allowing for all the columns.
 
@@ -76,6 +84,20 @@ class Bootstrap:
         together = (1 + draws - np.searchsorted(np.sort(highest), scores)) / (1 + draws)
         alone[np.abs(scores) == 0] = 1.0
         return alone, np.where(scores > 0, together, 1.0)
+
+
+@np.errstate(all="ignore")
+def evened(leads: Floats) -> Floats:
+    """Each row over the size of those before it.
+
+    A rebalanced portfolio leads buy-and-hold most when prices come back to where they began, which is also when
+    the two differ least. So a lucky lead has a small standard error, and passes a plain test twice as often as it
+    should. Bets of one size have no such link (So and Shin, 1999).
+    """
+    squares = pd.DataFrame(np.square(leads))
+    floor = FLOOR * squares.to_numpy().mean(axis=0)
+    sizes = squares.ewm(alpha=1 / MEMORY).mean().shift(fill_value=0.0).to_numpy()
+    return np.where(floor > ROUNDING**2, leads / np.sqrt(sizes + floor), leads)
 
 
 def block_length(periods: int, rows: int) -> int:

@@ -1,7 +1,7 @@
-"""`evidence`: is a lead over buy-and-hold luck, and what would remove it?"""
+"""`evidence`: is a lead over the benchmark luck, and what would remove it?"""
 
 import math
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,17 +10,23 @@ import pandas as pd
 
 from driftwise.analysis import wording
 from driftwise.analysis.bootstrap import FEWEST_PERIODS, Bootstrap, block_length
+from driftwise.analysis.doubts import Doubt, doubts_about, on_falling_behind
+from driftwise.analysis.lineup import Lineup
+from driftwise.analysis.lower_risk import aims_at_lower_risk, has_volatility_target, on_risk, risk_table
 from driftwise.analysis.overfitting import deflated_sharpe, overfitting_probability
-from driftwise.analysis.sensitivity import Sensitivity, is_random
+from driftwise.analysis.reruns import Reruns
+from driftwise.analysis.sensitivity import Sensitivity
 from driftwise.arrays import Floats
 from driftwise.backtesting.break_even import NO_LEAD
 from driftwise.backtesting.metrics import ROUNDING
 from driftwise.backtesting.result import Result
 from driftwise.backtesting.run import Comparison
+from driftwise.backtesting.seeds import SeedSpread
 from driftwise.errors import InputError
 from driftwise.markets.calendar import date_text
 from driftwise.parameters import Options, parameter, takes
 from driftwise.plottable import Plottable
+from driftwise.strategies.parts.seed import is_random, is_unseeded
 
 COLUMNS = (
     *(f"{figure}{end}" for figure in ("lead", "annual_growth", "sharpe") for end in ("", "_low", "_high")),
@@ -52,19 +58,25 @@ def evidence(options: _EvidenceArguments) -> "Evidence":
             f"evidence takes what backtest or compare returned; got a {type(subject).__name__}. "
             "A sweep has its own, as .verdict and .winners."
         )
-    given = [subject] if isinstance(subject, Result) else list(subject.results.values())
-    benchmark = given[0].benchmark
-    tested = {
-        result.strategy.label: result
-        for result in given
-        if not result.strategy.hindsight and result.strategy != result.setup.benchmark
-    }
-    return Evidence(tested, benchmark, options.significance, options.resamples, options.seed)
+    lineup = Lineup.of(subject)
+    results = dict(lineup.results)
+    if isinstance(subject, Result) and is_unseeded(subject.strategy):
+        spread = SeedSpread.around(subject)
+        lineup = replace(lineup, seeds={subject.strategy.label: spread})
+        results = {subject.strategy.label: spread.middle}
+    tested = {label: Reruns(result) for label, result in results.items() if _is_tested(result)}
+    return Evidence(lineup, tested, options.significance, options.resamples, options.seed)
+
+
+def _is_tested(result: Result) -> bool:
+    """The benchmark's own strategy is tested only where a volatility target makes it another."""
+    is_benchmark = result.strategy == result.setup.benchmark and not has_volatility_target(result)
+    return not (result.strategy.hindsight or is_benchmark)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Evidence(Sensitivity, Plottable):
-    """What speaks for and against some leads over buy-and-hold. Its attributes need no further backtest."""
+    """What speaks for and against some leads. A random strategy with no seed given is judged by its middle run."""
 
     significance: float
     resamples: int
@@ -78,24 +90,28 @@ class Evidence(Sensitivity, Plottable):
     @cached_property
     @np.errstate(all="ignore")
     def table(self) -> pd.DataFrame:
-        """A row for each strategy. `lead` is the annual growth of its wealth over that of buy-and-hold."""
+        """A row for each strategy. `lead` is the annual growth of its wealth over the benchmark's."""
         index = pd.Index(list(self.results), name="strategy")
         if not self.results:
             return pd.DataFrame(index=index, columns=list(COLUMNS), dtype=float)
-        periods, year = len(self._log_growth), self.benchmark.periods_per_year
+        year = self.benchmark.periods_per_year
         leads = self._log_growth - self.benchmark.record.log_growth[:, None]
         summaries = pd.DataFrame([result.figures for result in self.results.values()])
         columns = {name: summaries[name].to_numpy() for name in ("annual_growth", "sharpe", "break_even_fee")}
         columns["lead"] = np.expm1(leads.mean(axis=0) * year)
-        if periods >= FEWEST_PERIODS:
-            bootstrap = Bootstrap(periods, block_length(periods, periods), self.resamples, self.seed)
+        if bootstrap := self._bootstrap:
             for name, values in {"lead": leads, "annual_growth": self._log_growth}.items():
                 bounds = bootstrap.resample(values).interval(self.significance)
                 columns[f"{name}_low"], columns[f"{name}_high"] = np.expm1(bounds * year)
             columns["sharpe_low"], columns["sharpe_high"] = self._sharpe_interval(bootstrap) * math.sqrt(year)
-            columns["p_value"], columns["adjusted_p"] = bootstrap.p_values(leads)
+            columns["p_value"], columns["adjusted_p"] = bootstrap.luck(leads)
             columns["deflated_sharpe"] = deflated_sharpe(leads)
         return pd.DataFrame(columns, index).reindex(columns=list(COLUMNS))
+
+    @cached_property
+    def risk_table(self) -> pd.DataFrame:
+        """Each strategy's `volatility` and `sharpe`, the benchmark's, and the p-values of its being better."""
+        return risk_table(self.results, self.benchmark, self._bootstrap)
 
     @property
     def best(self) -> str | None:
@@ -104,7 +120,7 @@ class Evidence(Sensitivity, Plottable):
 
     @property
     def p_value(self) -> float:
-        """Hansen's SPA test of the hypothesis that none of the strategies grows faster than buy-and-hold."""
+        """Hansen's SPA test of the hypothesis that none of the strategies grows faster than the benchmark."""
         return float(self.table["adjusted_p"].min())
 
     @property
@@ -117,32 +133,74 @@ class Evidence(Sensitivity, Plottable):
         """The probability that the best strategy on half of the data is below the median on the rest."""
         return overfitting_probability(self._log_growth) if self.results else math.nan
 
+    @property
+    def convincing(self) -> bool:
+        """Whether the best strategy's lead is too large for luck, and outlasts a delay and the flagged prices."""
+        real = self.best is not None and self.table["adjusted_p"][self.best] <= self.significance
+        return bool(real and not any(doubt.serious for doubt in self._doubts))
+
     @cached_property
     def verdict(self) -> str:
-        """The findings in a few plain sentences."""
-        against = self.benchmark.setup.benchmark_name
+        """The findings in a few plain sentences. A lead costs up to three more backtests."""
+        against = self.lineup.setup.benchmark_name
         if self.best is None:
             return f"Nothing to test: {against} is the yardstick, and hindsight cannot be traded."
-        result, row, tried = self.results[self.best], self.table.loc[self.best].to_dict(), len(self.results)
+        result, tried = self.results[self.best], len(self.results)
         lead = result.log_wealth - self.benchmark.log_wealth
         ours, theirs = wording.wealth_pair(result.wealth, self.benchmark.wealth)
         subject = f"{self.best}, the best of {tried}," if tried > 1 else self.best
+        ended = "typically ended" if self.best in self.lineup.seeds else "ended"
         place = "ahead of" if lead > NO_LEAD else "behind" if lead < -NO_LEAD else "level with"
+        luck = wording.on_luck(self.table["adjusted_p"][self.best], self.significance, tried, "strategies")
         return wording.paragraph(
-            f"{subject} ended at {ours}, {place} {against} at {theirs}.",
-            wording.on_luck(row["adjusted_p"], self.significance, tried, "strategies")
-            * (NO_LEAD < lead < math.inf),
-            wording.on_fee(row["break_even_fee"], lead > NO_LEAD, against) * math.isfinite(lead),
+            f"{subject} {ended} at {ours}, {place} {against} at {theirs}.",
             "" if result.ruin is None else f"It was ruined at {date_text(result.ruin)}.",
-            wording.on_capacity(result.figures["capacity"]) if lead > NO_LEAD else "",
+            luck if NO_LEAD < lead < math.inf else on_falling_behind(result.figures["break_even_fee"]),
+            *(doubt.text for doubt in self._doubts),
+            self._on_risk(),
             self._on_others(),
-            f"{result.strategy.name} is random, and this is one seed." * is_random(result),
+            *map(self._on_seeds, self.results),
         )
 
     def summary(self) -> dict[str, Any]:
         """The verdict and its figures, as plain values."""
-        names = ("verdict", "best", "significant", "p_value", "overfitting")
-        return {name: getattr(self, name) for name in names} | {"strategies": self.table.to_dict("index")}
+        names = ("verdict", "best", "significant", "convincing", "p_value", "overfitting")
+        tables = {"strategies": self.table, "risk": self.risk_table}
+        return {name: getattr(self, name) for name in names} | {
+            name: table.to_dict("index") for name, table in tables.items()
+        }
+
+    @cached_property
+    def _doubts(self) -> list[Doubt]:
+        return [] if self.best is None else doubts_about(self.reruns[self.best])
+
+    def _on_risk(self) -> str:
+        """Of the runs that aim at lower risk, the calmest."""
+        aiming = [label for label, result in self.results.items() if aims_at_lower_risk(result)]
+        if not aiming:
+            return ""
+        calmest = min(aiming, key=lambda label: self.results[label].figures["volatility"])
+        subject = (
+            f"{calmest}, the calmest of {len(aiming)} that aim at lower risk,"
+            if len(aiming) > 1
+            else f"{calmest} aims at lower risk, and"
+        )
+        row: Any = self.risk_table.loc[calmest]
+        return on_risk(row, subject, self.significance, len(self.results))
+
+    def _on_seeds(self, label: str) -> str:
+        spread = self.lineup.seeds.get(label)
+        if spread is None:
+            lucky = label == self.best and is_random(self.results[label].strategy)
+            return f"{self.results[label].strategy.name} is random, and this is one seed." if lucky else ""
+        low, high = wording.wealth_pair(spread.wealth.min(), spread.wealth.max())
+        ahead = (spread.wealth > self.benchmark.wealth).sum()
+        shown = self.lineup.results[label]
+        return wording.paragraph(
+            f"{label} is random: {len(spread.wealth)} seeds ended between {low} and {high}, {ahead} of them ahead, "
+            f"and it is judged by the middle one (seed {spread.middle_seed}).",
+            "" if shown is spread.middle else f"The run shown is seed 0, at {shown.wealth:.3g}.",
+        )
 
     def _on_others(self) -> str:
         p_values = self.table["adjusted_p"]
@@ -152,7 +210,14 @@ class Evidence(Sensitivity, Plottable):
         if not others:
             return ""
         named = ", ".join(others[:5]) + (f" and {len(others) - 5} more" if len(others) > 5 else "")
-        return f"Other leads that are unlikely to be luck: {named}."
+        return f"Other leads too large for luck (delays and flagged prices untested): {named}."
+
+    @cached_property
+    def _bootstrap(self) -> Bootstrap | None:
+        periods = len(self.benchmark.periods)
+        if periods < FEWEST_PERIODS:
+            return None
+        return Bootstrap(periods, block_length(periods, periods), self.resamples, self.seed)
 
     @cached_property
     def _log_growth(self) -> Floats:

@@ -1,9 +1,12 @@
-"""The plain-words sentences of which verdicts are made."""
+"""How verdicts write their figures."""
 
 import math
 from typing import Any
 
+import numpy as np
+
 from driftwise.analysis.bootstrap import FEWEST_PERIODS
+from driftwise.markets.calendar import date_text
 
 
 def on_luck(p_value: float, significance: float, tried: int, what: str, lead: str = "The lead") -> str:
@@ -17,27 +20,13 @@ def on_luck(p_value: float, significance: float, tried: int, what: str, lead: st
     return f"{lead} could be luck ({p}{allowance})."
 
 
-def on_fee(break_even: float, ahead: bool, benchmark: str) -> str:
-    """What fees do to a lead, or whether they are what prevents one."""
-    if math.isnan(break_even):
-        return ""
-    if not ahead:
-        return f"It would lead only at a fee below {fee_text(break_even)}." if 0 < break_even < 1 else ""
-    if break_even == math.inf:
-        return f"No fee removes it, since it trades no more than {benchmark}."
-    if break_even == 0:
-        return "It comes only from paying less in fees."
-    return f"It vanishes at a fee of {fee_text(break_even)}."
-
-
-def on_capacity(capital: float) -> str:
-    if not 0 < capital < math.inf:
-        return ""
-    return f"With the same trades, impact removes it at a capital of {float(f'{capital:.2g}'):,.0f}."
-
-
 def fee_text(fee: float) -> str:
     return f"{fee * 1e4:.3g} bps" if fee < 0.0995 else f"{fee:.0%}"
+
+
+@np.errstate(over="ignore")
+def to_wealth(log_wealth: Any) -> Any:
+    return np.exp(log_wealth)
 
 
 def wealth_pair(ours: float, theirs: float) -> tuple[str, str]:
@@ -53,7 +42,8 @@ def wealth_pair(ours: float, theirs: float) -> tuple[str, str]:
 def place(conditions: dict[str, Any]) -> str:
     """Conditions in words, as "djia, fee 10 bps"."""
     return ", ".join(
-        f"{key} " * (key != "dataset") + condition_text(key, value) for key, value in conditions.items()
+        value if key == "dataset" else f"{key} {condition_text(key, value)}"
+        for key, value in conditions.items()
     )
 
 
@@ -61,6 +51,11 @@ def condition_text(key: str, value: Any) -> str:
     if key == "fee":
         return f"{value * 1e4:g} bps"
     return f"{value:g}" if isinstance(value, float) else str(value)
+
+
+def when(label: object) -> str:
+    """A period's label in a sentence: a date, or "period 12"."""
+    return f"period {label}" if isinstance(label, int | np.integer) else date_text(label)
 
 
 def paragraph(*sentences: str) -> str:

@@ -15,6 +15,7 @@ from driftwise.numerics.lbfgs import Curvature, no_curvature
 from driftwise.numerics.simplex import dot, total
 from driftwise.parameters import parameter
 from driftwise.strategies.parts.abo_history import MIXTURE, NOTHING, append, observations, random_mixture
+from driftwise.strategies.parts.seed import Seed
 
 RESPONSES = ("net", "log", "gross", "excess")
 NET, LOG, GROSS, EXCESS = range(4)
@@ -88,7 +89,7 @@ class ABO(Strategy):
     After Nyikosa, Osborne and Roberts, "Adaptive Bayesian Optimisation for Online Portfolio Selection".
     """
 
-    seed: int = parameter(0, "Seeds the first portfolios and the breaking of ties.", low=0)
+    seed: int = parameter(Seed.ANY, "Seeds the first portfolios and the breaking of ties.", low=0)
     q: int = parameter(5, "Proposals a period.", low=1, high=1000)
     nu: int = parameter(
         1, "How many periods ahead the posterior is taken: the paper's ν.", low=1, high=10_000
@@ -127,14 +128,14 @@ class ABO(Strategy):
             proposal=np.zeros(count),
             q=self.q,
             nu=self.nu,
-            seed=self.seed,
+            seed=int(self.seed),
             design=self.design,
             mixed_design=self.first == "mixed",
             response=RESPONSES.index(self.response),
             best_observation=self.incumbent == "observation",
             iterations=self.iterations,
         )
-        _hold_at_random(state, 1, _random_asset(self.seed, 1, np.ones(count, dtype=np.bool_)))
+        _hold_at_random(state, 1, _random_asset(state.seed, 1, np.ones(count, dtype=np.bool_)))
         return state
 
     @staticmethod

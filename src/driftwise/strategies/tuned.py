@@ -19,6 +19,7 @@ from driftwise.engine.trader import Trader
 from driftwise.errors import InputError
 from driftwise.markets.market import Market
 from driftwise.parameters import parameter
+from driftwise.strategies.parts.seed import Seed
 from driftwise.strategies.mix import Mix, MixState
 from driftwise.strategies.parts.nesting import read_inner, write_inner
 from driftwise.strategies.parts.spaces import checked_space, read_space, write_space
@@ -44,7 +45,7 @@ class Tuning(Strategy):
     every: int = parameter(21, "Periods between adjustments.", low=2)
     memory: int = parameter(500, "Periods over which a setting is scored.", low=2, high=100_000)
     trials: int = parameter(3, "Settings tried at each adjustment.", low=1, high=100)
-    seed: int = parameter(0, "Seeds the search.", low=0)
+    seed: int = parameter(Seed.ANY, "Seeds the search.", low=0)
 
     def __post_init__(self) -> None:
         super().__post_init__()

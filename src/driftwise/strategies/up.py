@@ -15,6 +15,7 @@ from driftwise.engine.strategy import Effort, Period, Strategy
 from driftwise.numerics.jit import kernel, vectorised
 from driftwise.numerics.simplex import dot, normalise, uniform
 from driftwise.parameters import parameter
+from driftwise.strategies.parts.seed import Seed
 
 
 class UpState(NamedTuple):
@@ -71,7 +72,7 @@ class UP(Strategy):
     """Universal portfolio: the average of all constant portfolios, weighted by their wealth (Cover)."""
 
     samples: int = parameter(10_000, "How many constant portfolios stand for all.", low=1, high=10**7)
-    seed: int = parameter(0, "The seed of that sample.", low=0)
+    seed: int = parameter(Seed.ANY, "The seed of that sample.", low=0)
 
     def init(self, assets: Sequence[str]) -> UpState:
         quantiles = -np.log((np.arange(self.samples) + 0.5) / self.samples)

@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 from driftwise.analysis.sweeping.batches import Dataset, Scenario
 from driftwise.analysis.sweeping.grid import MOST_RUNS, read_values, too_many
 from driftwise.backtesting.options import BacktestOptions
-from driftwise.backtesting.setup import Setup
+from driftwise.backtesting.result import Result
+from driftwise.backtesting.run import setups_of
 from driftwise.engine.rules import Rules
 from driftwise.engine.strategy import Strategy
 from driftwise.errors import InputError, unknown_choice
-from driftwise.markets.market import Market
 from driftwise.parameters import Parameter, parameter, parameters_of
 from driftwise.strategies import as_strategy
 
@@ -54,9 +54,23 @@ class Setting(NamedTuple):
     strategy: Strategy | None
     error: str = ""
 
+    def label(self, with_seed: bool = True) -> str:
+        """The spec with every swept value in it, even one that is a default."""
+        if self.strategy is None:
+            return self.spec
+        shown = self.strategy.changed().keys() | self.values.keys()
+        if not with_seed and "seed" in self.values:
+            shown.remove("seed")
+        values = ",".join(
+            f"{key}={each.write(getattr(self.strategy, key))}"
+            for key, each in _declared(self.strategy).items()
+            if key in shown
+        )
+        return f"{self.name}:{values}" if values else self.name
+
 
 @dataclass(frozen=True)
-class Plan:
+class SweepPlan:
     """Every setting is run in every scenario. Run `scenario * len(settings) + setting` is that row of the table."""
 
     datasets: dict[str, Dataset]
@@ -66,8 +80,15 @@ class Plan:
     swept_rules: list[str]
     folds: int
 
+    def run(self, row: int) -> Result:
+        """The backtest of a row that finished."""
+        scenario, setting = divmod(row, len(self.settings))
+        (dataset, rules), strategy = self.scenarios[scenario], self.settings[setting].strategy
+        assert strategy is not None
+        return self.datasets[dataset].backtest(strategy, rules)
 
-def plan_sweep(options: SweepArguments) -> Plan:
+
+def plan_sweep(options: SweepArguments) -> SweepPlan:
     strategies, grid, seeds, fees = options.strategies, options.grid, options.seeds, options.fees
     grid, given = (
         {} if grid is None else grid,
@@ -79,8 +100,8 @@ def plan_sweep(options: SweepArguments) -> Plan:
     if not isinstance(grid, Mapping):
         raise InputError(f"grid maps each name to its values, as {{'window': range(2, 31)}}; got {grid!r}.")
     parameters = dict.fromkeys(key for each in templates for key in _declared(each))
-    for key in grid.keys() - parameters.keys() - parameters_of(Rules).keys():
-        raise unknown_choice("name in the grid", key, [*parameters, *parameters_of(Rules)])
+    if unknown := grid.keys() - parameters.keys() - parameters_of(Rules).keys():
+        raise unknown_choice("name in the grid", min(unknown), [*parameters, *parameters_of(Rules)])
     for key, values in {"seed": seeds, "fee": fees}.items():
         if key in grid and values is not None:
             raise InputError(f"{key} is in the grid, and {key}s is given too. Keep one of them.")
@@ -92,20 +113,16 @@ def plan_sweep(options: SweepArguments) -> Plan:
     if fees is not None:
         by_rule["fee"] = fees
     grids = [_read_grid(by_strategy, _declared(each)) for each in templates]
-    rule_grid, sources = _read_grid(by_rule, parameters_of(Rules)), _sources(options.markets)
-    if sum(map(_size, grids)) * _size(rule_grid) * len(sources) > MOST_RUNS:
+    rule_grid, setups = _read_grid(by_rule, parameters_of(Rules)), setups_of(options.markets, options)
+    if sum(map(_size, grids)) * _size(rule_grid) * len(setups) > MOST_RUNS:
         raise too_many("This grid")
 
-    datasets, scenarios = {}, []
-    for source in sources:
-        setup = Setup.of(source, options)
-        market, rules = setup.market, setup.rules
-        name, count = market.name, 1
-        while name in datasets:
-            count += 1
-            name = f"{market.name} ({count})"
-        datasets[name] = Dataset(setup)
-        scenarios += [Scenario(name, replace(rules, **values)) for values in _points(rule_grid)]
+    datasets = {name: Dataset(setup) for name, setup in setups.items()}
+    scenarios = [
+        Scenario(name, replace(setup.rules, **values))
+        for name, setup in setups.items()
+        for values in _points(rule_grid)
+    ]
     # Two templates that differ only in what is swept would make the same runs twice.
     settings = {
         (type(template), setting.spec): setting
@@ -115,7 +132,7 @@ def plan_sweep(options: SweepArguments) -> Plan:
     if all(setting.error for setting in settings.values()):
         raise InputError(next(iter(settings.values())).error)
     swept = [key for key in by_strategy if key in parameters]
-    return Plan(datasets, scenarios, list(settings.values()), swept, list(rule_grid), options.folds)
+    return SweepPlan(datasets, scenarios, list(settings.values()), swept, list(rule_grid), options.folds)
 
 
 def _seed_values(seeds: Any) -> Any:
@@ -123,16 +140,6 @@ def _seed_values(seeds: Any) -> Any:
     if isinstance(seeds, Integral) or (isinstance(seeds, str) and seeds.isdecimal()):
         return range(Parameter(1, low=1, kind=int).checked(seeds, "seeds"))
     return read_values("seeds", seeds, Parameter(0, kind=int))
-
-
-def _sources(markets: Any) -> list[Any]:
-    """A list holds several markets, unless it is the rows of one."""
-    if not isinstance(markets, list | tuple):
-        return [markets]
-    if not markets:
-        raise InputError("Name at least one market to sweep over.")
-    several = isinstance(markets[0], str | PathLike | Market) or getattr(markets[0], "ndim", 0) == 2
-    return list(markets) if several or hasattr(markets[0], "columns") else [markets]
 
 
 def _declared(strategy: Strategy) -> Mapping[str, Parameter]:

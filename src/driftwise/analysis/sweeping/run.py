@@ -10,7 +10,7 @@ import numpy as np
 from driftwise import progress
 from driftwise.analysis.sweeping.batches import WIDTH, Backlog, Outcome, Run
 from driftwise.analysis.sweeping.local import run_locally
-from driftwise.analysis.sweeping.plan import Plan, SweepArguments, plan_sweep
+from driftwise.analysis.sweeping.plan import SweepArguments, SweepPlan, plan_sweep
 from driftwise.analysis.sweeping.store import Store, is_built_in
 from driftwise.analysis.sweeping.table import Sweep
 from driftwise.parameters import takes
@@ -53,7 +53,7 @@ def sweep(given: SweepArguments) -> Sweep:
 class _Sheet:
     """The outcome of every run of a plan, as they come in."""
 
-    def __init__(self, plan: Plan, store: Store) -> None:
+    def __init__(self, plan: SweepPlan, store: Store) -> None:
         self.plan, self.store, self.resumed = plan, store, 0
         self.errors = [setting.error for setting in plan.settings] * len(plan.scenarios)
         self.figures = np.zeros(

@@ -1,6 +1,7 @@
 """Choosing among a sweep's settings, and what that choice is worth out of sample."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,12 +11,16 @@ import pandas as pd
 
 from driftwise.analysis import wording
 from driftwise.analysis.bootstrap import FEWEST_PERIODS, Bootstrap, block_length
+from driftwise.analysis.doubts import Doubt, doubts_about, on_falling_behind
 from driftwise.analysis.overfitting import deflated_sharpe, edges, overfitting_probability
-from driftwise.analysis.sensitivity import to_wealth
+from driftwise.analysis.reruns import Reruns
+from driftwise.analysis.sweeping.batches import Dataset
+from driftwise.analysis.wording import to_wealth
 from driftwise.arrays import Floats, Ints
 from driftwise.backtesting.break_even import NO_LEAD
 from driftwise.backtesting.result import Result
-from driftwise.markets.calendar import date_text
+from driftwise.engine.rules import Rules
+from driftwise.strategies.bah import BAH
 
 SIGNIFICANCE = 0.05
 WINNER_COLUMNS = (
@@ -27,27 +32,44 @@ FOLD_COLUMNS = ("first", "last", "chosen", "wealth", "buy_and_hold")
 
 
 @dataclass(frozen=True, eq=False)
-class Contest:
-    """The settings that met the same conditions. A setting's seeds are averaged, since luck is no choice."""
+class SettingChoice:
+    """The choice among the settings that met the same conditions. Seeds are averaged, since luck is no choice."""
 
     conditions: dict[str, Any]
-    held: Result  # bah under the same rules
     labels: list[str]
     log_growth: Floats  # slices by settings
     break_even_fees: Floats
-    benchmark: Floats  # the slices of buy-and-hold
-    periods: pd.Index
-    bounds: Ints  # where each slice starts among the periods, and where the last ends
+    dataset: Dataset
+    rules: Rules
+    rerun_winner: Callable[[], Result]  # under its middle seed
     folds: int
     averaged: bool  # whether some setting has several seeds
     threads: int
 
     @cached_property
-    def _choices(self) -> list[tuple[slice, int]]:
+    def held(self) -> Result:
+        """`bah` under the same rules, by which a change of setting is priced."""
+        return self.dataset.backtest(BAH(), self.rules)
+
+    @cached_property
+    def benchmark(self) -> Floats:
+        return self.dataset.slices(self.held.benchmark)
+
+    @property
+    def periods(self) -> pd.Index:
+        return self.held.periods
+
+    @property
+    def bounds(self) -> Ints:
+        """Where each slice starts among the periods, and where the last ends."""
+        return self.dataset.bounds
+
+    @cached_property
+    def _folds(self) -> list[tuple[slice, int]]:
         """Time is cut into `folds` + 1 parts. Each but the first goes to the setting that was richest before it."""
         cuts = edges(len(self.benchmark), self.folds + 1)[1:]
         # Under a lag, the choice is made that much earlier.
-        known = np.searchsorted(self.bounds, self.bounds[cuts[:-1]] - self.held.rules.lag, side="right") - 1
+        known = np.searchsorted(self.bounds, self.bounds[cuts[:-1]] - self.rules.lag, side="right") - 1
         return [
             (slice(start, stop), int(self.log_growth[:seen].sum(axis=0).argmax()))
             for start, stop, seen in zip(cuts[:-1], cuts[1:], known, strict=True)
@@ -58,7 +80,7 @@ class Contest:
     def _out_of_sample(self) -> list[Floats]:
         """The slices of each fold. A change of setting pays for selling everything and buying anew."""
         folds, held = [], None
-        for span, chosen in self._choices:
+        for span, chosen in self._folds:
             folds.append(self.log_growth[span, chosen].copy())
             folds[-1][0] += self._switch(span.start, folds[:-1]) if held not in (None, chosen) else 0.0
             held = chosen
@@ -75,7 +97,7 @@ class Contest:
                 self.labels[chosen],
                 *to_wealth([growth.sum(), self.benchmark[span].sum()]),
             )
-            for (span, chosen), growth in zip(self._choices, self._out_of_sample, strict=True)
+            for (span, chosen), growth in zip(self._folds, self._out_of_sample, strict=True)
         ]
 
     @cached_property
@@ -97,8 +119,8 @@ class Contest:
         }
         if len(leads) >= FEWEST_PERIODS:
             row["deflated_sharpe"] = deflated_sharpe(leads)[best]
-        if self._choices:
-            ours, start = np.concatenate(self._out_of_sample), self._choices[0][0].start
+        if self._folds:
+            ours, start = np.concatenate(self._out_of_sample), self._folds[0][0].start
             theirs = self.benchmark[start:]
             row["walk_forward"], row["walk_forward_buy_and_hold"] = to_wealth([ours.sum(), theirs.sum()])
             periods = len(self.periods) - self.bounds[start]
@@ -106,36 +128,59 @@ class Contest:
         return row
 
     @property
+    def convincing(self) -> bool:
+        """Whether the lead out of sample is too large for luck, and nothing else speaks against the winner."""
+        return bool(
+            self.winner["walk_forward_p"] <= SIGNIFICANCE and not any(d.serious for d in self._doubts)
+        )
+
+    @cached_property
     def verdict(self) -> str:
         row = self.winner
         ours, theirs = wording.wealth_pair(row["wealth"], row["buy_and_hold"])
-        ahead = float(self.log_growth.sum(axis=0).max()) - float(self.benchmark.sum()) > NO_LEAD
-        return wording.paragraph(
+        sentences = [
             f"On {wording.place(self.conditions)}: {self._on_walking_forward()}",
             f"In hindsight the best was {row['winner']}, at {ours} against {theirs} over the whole time.",
-            wording.on_luck(row["p_value"], SIGNIFICANCE, len(self.labels), "settings", "Its lead") * ahead,
-            wording.on_fee(row["break_even_fee"], ahead, self.held.setup.benchmark_name),
-            # Among losers, a stable ranking would read as a recommendation.
-            f"The probability of overfitting is {row['overfitting']:.0%}."
-            * (ahead and math.isfinite(row["overfitting"])),
-            "Each wealth is a geometric mean over the seeds." * self.averaged,
-        )
+        ]
+        if self._ahead:  # among losers, a stable ranking would read as a recommendation
+            sentences.append(
+                wording.on_luck(row["p_value"], SIGNIFICANCE, len(self.labels), "settings", "Its lead")
+            )
+            if math.isfinite(row["overfitting"]):
+                sentences.append(f"The probability of overfitting is {row['overfitting']:.0%}.")
+            sentences += [doubt.text for doubt in self._doubts]
+        else:
+            sentences.append(on_falling_behind(row["break_even_fee"]))
+        if self.averaged:
+            sentences.append(
+                "Each wealth is a geometric mean over the seeds, and a rerun takes the middle one."
+            )
+        return wording.paragraph(*sentences)
+
+    @property
+    def _ahead(self) -> bool:
+        return float(self.log_growth.sum(axis=0).max()) - float(self.benchmark.sum()) > NO_LEAD
+
+    @cached_property
+    def _doubts(self) -> list[Doubt]:
+        return doubts_about(Reruns(self.rerun_winner())) if self._ahead else []
 
     def _on_walking_forward(self) -> str:
-        if not self._choices:
+        if not self._folds:
             return "it is too short to walk forward."
-        row, start = self.winner, self._choices[0][0].start
+        row, start = self.winner, self._folds[0][0].start
         ours, theirs = wording.wealth_pair(row["walk_forward"], row["walk_forward_buy_and_hold"])
-        since = "period " * (not isinstance(self.periods, pd.DatetimeIndex))
-        since += date_text(self.periods[self.bounds[start]])
+        since = wording.when(self.periods[self.bounds[start]])
         lead = float(np.concatenate(self._out_of_sample).sum()) - float(self.benchmark[start:].sum())
         return wording.paragraph(
             f"choosing the setting from past data alone turned 1 into {ours} from {since} on, "
             f"against {theirs} for {self.held.setup.benchmark_name}.",
-            wording.on_luck(row["walk_forward_p"], SIGNIFICANCE, 1, "", "That lead") * (lead > NO_LEAD),
+            wording.on_luck(row["walk_forward_p"], SIGNIFICANCE, 1, "", "That lead")
+            if lead > NO_LEAD
+            else "",
         )
 
     def _p_values(self, leads: Floats, periods: int) -> Floats:
         if len(leads) < FEWEST_PERIODS:
             return np.full(leads.shape[1], np.nan)
-        return Bootstrap(len(leads), block_length(periods, len(leads))).p_values(leads, self.threads)[1]
+        return Bootstrap(len(leads), block_length(periods, len(leads))).luck(leads, self.threads)[1]

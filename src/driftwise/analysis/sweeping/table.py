@@ -1,22 +1,20 @@
 """What a sweep returns."""
 
 from collections import defaultdict
-from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 
-from driftwise.analysis.sweeping.plan import Plan, Setting
-from driftwise.analysis.sweeping.selection import FOLD_COLUMNS, WINNER_COLUMNS, Contest
+from driftwise.analysis.sweeping.plan import Setting, SweepPlan
+from driftwise.analysis.sweeping.selection import FOLD_COLUMNS, WINNER_COLUMNS, SettingChoice
 from driftwise.arrays import Floats
 from driftwise.backtesting.metrics import METRICS
 from driftwise.markets.market import Market
-from driftwise.parameters import parameters_of
 from driftwise.plottable import Plottable
-from driftwise.strategies.bah import BAH
 
-CHOSEN_RULES = ("rebalance", "band")  # tuned like parameters; buy-and-hold does not depend on them
+CHOSEN_RULES = ("rebalance", "band")  # tuned like parameters; the benchmark does not depend on them
 _TAKEN = {"dataset", "strategy", "spec", "fee", "hindsight", "error", *METRICS}
 
 
@@ -37,14 +35,14 @@ class Sweep(Plottable, pd.DataFrame):  # type: ignore[misc]
     parameters: list[str]
     conditions: list[str]
     resumed: int
-    plan: Plan
+    plan: SweepPlan
     _figures: Floats
     _errors: list[str]
     _jobs: int
     drawn_by = "driftwise.report.sweeps:draw_sweep"
 
     @classmethod
-    def of(cls, plan: Plan, figures: Floats, errors: list[str], resumed: int, jobs: int) -> Self:
+    def of(cls, plan: SweepPlan, figures: Floats, errors: list[str], resumed: int, jobs: int) -> Self:
         settings, scenarios = plan.settings, plan.scenarios
         names = {key: f"{key}_parameter" if key in _TAKEN else key for key in plan.swept_parameters}
         rules = list(dict.fromkeys([*plan.swept_rules, "fee"]))
@@ -81,24 +79,25 @@ class Sweep(Plottable, pd.DataFrame):  # type: ignore[misc]
     @property
     def winners(self) -> pd.DataFrame:
         """For each combination of conditions: the best setting, the wealth out of sample, and the tests."""
-        rows = [contest.conditions | contest.winner for contest in self._contests]
+        rows = [choice.conditions | choice.winner for choice in self.choices]
         return pd.DataFrame(rows, columns=[*self.conditions, *WINNER_COLUMNS])
 
     @property
     def walk_forward(self) -> pd.DataFrame:
         """For each fold: the setting chosen from earlier data, and what it then made of 1."""
-        rows = [(*each.conditions.values(), *fold) for each in self._contests for fold in each.walk_forward()]
+        rows = [(*each.conditions.values(), *fold) for each in self.choices for fold in each.walk_forward()]
         return pd.DataFrame(rows, columns=[*self.conditions, *FOLD_COLUMNS])
 
     @property
     def verdict(self) -> str:
         """A paragraph in plain words for each row of `winners`."""
-        paragraphs = [contest.verdict for contest in self._contests]
+        paragraphs = [choice.verdict for choice in self.choices]
         return "\n\n".join(paragraphs) or "No strategy that could be traded finished a run."
 
     @cached_property
-    def _contests(self) -> list[Contest]:
-        plan, labels = self.plan, [_label_without_seed(setting) for setting in self.plan.settings]
+    def choices(self) -> list[SettingChoice]:
+        """What lies behind each row of `winners`."""
+        plan, labels = self.plan, [_entry_label(setting) for setting in self.plan.settings]
         chosen = [key for key in plan.swept_rules if key in CHOSEN_RULES]
         entries: dict[tuple[Any, ...], dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
         scenario_of = {}
@@ -112,29 +111,29 @@ class Sweep(Plottable, pd.DataFrame):  # type: ignore[misc]
                 if label and not self._errors[row]:
                     entries[values][label + suffix].append(row)
                     scenario_of[values] = scenario
-        contests = []
+        choices = []
         for values, rows_of in entries.items():
-            name, rules = scenario_of[values]
-            dataset = plan.datasets[name]
-            held = dataset.backtest(BAH(), rules)
-            benchmark = dataset.slices(held.benchmark)
-            means = _means(self._figures, list(rows_of.values())).T
-            contests.append(
-                Contest(
-                    dict(zip(self.conditions, values, strict=True)),
-                    held,
-                    list(rows_of),
-                    means[len(METRICS) :][: len(benchmark)],
-                    means[METRICS.index("break_even_fee")],
-                    benchmark,
-                    dataset.market.periods[dataset.warmup :],
-                    dataset.bounds,
-                    plan.folds,
-                    any(len(rows) > 1 for rows in rows_of.values()),
-                    self._jobs,
+            conditions = dict(zip(self.conditions, values, strict=True))
+            means = _means(self._figures, list(rows_of.values()))
+            dataset = plan.datasets[conditions["dataset"]]
+            log_growth = means[:, len(METRICS) :][:, : len(dataset.bounds) - 1].T
+            best = list(rows_of.values())[int(log_growth.sum(axis=0).argmax())]
+            by_wealth = np.argsort(self._figures[best, METRICS.index("wealth")], kind="stable")
+            choices.append(
+                SettingChoice(
+                    conditions=conditions,
+                    labels=list(rows_of),
+                    log_growth=log_growth,
+                    break_even_fees=means[:, METRICS.index("break_even_fee")],
+                    dataset=dataset,
+                    rules=scenario_of[values].rules,
+                    rerun_winner=partial(plan.run, best[by_wealth[len(best) // 2]]),
+                    folds=plan.folds,
+                    averaged=any(len(rows) > 1 for rows in rows_of.values()),
+                    threads=self._jobs,
                 )
             )
-        return contests
+        return choices
 
 
 def _means(figures: Floats, groups: list[list[int]]) -> Floats:
@@ -150,13 +149,6 @@ def _shown(value: Any) -> Any:
     return ",".join(f"{name}={each}" for name, each in value.items()) if isinstance(value, dict) else value
 
 
-def _label_without_seed(setting: Setting) -> str:
+def _entry_label(setting: Setting) -> str:
     """Empty for what cannot win: a refused setting, or one chosen with hindsight."""
-    strategy = setting.strategy
-    if strategy is None or strategy.hindsight:
-        return ""
-    if "seed" not in setting.values:
-        return setting.spec
-    owner: type = type(strategy)
-    default: dict[str, Any] = {"seed": parameters_of(owner)["seed"].default}
-    return replace(strategy, **default).spec
+    return "" if setting.strategy is None or setting.strategy.hindsight else setting.label(with_seed=False)
