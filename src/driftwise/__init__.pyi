@@ -34,6 +34,8 @@ from .markets.market import Market as Market
 from .parameters import parameter as parameter
 from .reading.loading import load as load
 from .report.page.write import write_report as write_report
+from .report.static import write_figure as write_figure
+from .report.summaries import write_summary as write_summary
 from .strategies import strategy_names as strategy_names
 from .strategies.abo import ABO as ABO
 from .strategies.anticor import Anticor as Anticor

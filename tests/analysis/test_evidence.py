@@ -67,6 +67,78 @@ def test_leads_without_an_edge_are_called_real_at_about_the_stated_rate():
     assert 0.015 < np.mean(calls) < 0.09
 
 
+def test_rebalancing_two_assets_is_not_taken_for_an_edge():
+    returns = np.random.default_rng(0).normal(0, 0.01, (500, 1500, 2))
+    held = np.log(np.cumprod(1 + returns, axis=0).mean(axis=2))
+    leads = np.log1p(returns.mean(axis=2)) - np.diff(held, axis=0, prepend=0)
+    bootstrap = Bootstrap(500, block_length(500, 500), 499)
+    assert (bootstrap.p_values(leads)[0] <= 0.05).mean() > 0.08
+    assert 0.025 < (bootstrap.luck(leads)[0] <= 0.05).mean() < 0.065
+
+
+def test_a_lead_that_needs_the_close_just_seen_does_not_convince():
+    result = dw.backtest("pamr", market(reversal=0.3))
+    evidence, late = dw.evidence(result), dw.backtest("pamr", market(reversal=0.3), lag=1)
+    assert (evidence.significant, evidence.convincing) == (True, False)
+    assert (
+        f"does not outlast a delay. Traded one close later, it ends at {late.wealth:.4g} " in evidence.verdict
+    )
+    assert "flagged no price" in evidence.verdict
+
+
+def test_a_lead_that_rests_on_wrong_prices_says_so():
+    clean = market(periods=310).relatives.copy()
+    clean.iloc[20::20, 0] = clean.iloc[21::20, 0] = 1.0
+    spiked = clean.copy()
+    spiked.iloc[20::20, 0], spiked.iloc[21::20, 0] = 2.0, 0.5
+    verdict = dw.evidence(dw.backtest("crp", spiked, kind="relatives")).verdict
+    assert "rests on suspect prices. Without the 15 price moves" in verdict
+    assert f"flagged, it ends at {dw.backtest('crp', clean, kind='relatives').wealth:.3g}" in verdict
+
+
+def test_a_strategy_that_adapts_to_fees_is_run_at_its_break_even_fee():
+    class Choosy(dw.Strategy):
+        def init(self, assets):
+            return dw.State(weights=np.full(len(assets), 1 / len(assets)))
+
+        def step(self, state, period):
+            fell = period.relatives.min() < 1 - 5 * period.fees.max()
+            state.weights[:] = period.relatives == period.relatives.min() if fell else period.holdings
+
+    result = dw.backtest(Choosy(), market(reversal=0.5))
+    rerun = dw.backtest(Choosy(), market(reversal=0.5), fee=result.figures["break_even_fee"])
+    verdict = dw.evidence(result).verdict
+    assert "vanishes" not in verdict
+    assert f"trades otherwise, and ends at {rerun.wealth:.3g}" in verdict
+
+
+def test_a_random_strategy_is_judged_by_its_middle_seed_unless_one_is_given():
+    wealth = [dw.backtest(f"up:samples=2,seed={seed}", market()).wealth for seed in range(9)]
+    comparison = dw.compare(["up:samples=2", "crp"], market())
+    assert comparison.loc["up:samples=2", "wealth"] == np.median(wealth) != wealth[0]
+    assert comparison.seeds["up:samples=2"].wealth.tolist() == wealth
+    verdict = dw.evidence(dw.backtest("up:samples=2", market())).verdict
+    assert f"typically ended at {np.median(wealth):.3g}" in verdict
+    assert f"between {min(wealth):.3g} and {max(wealth):.3g}" in verdict
+    for given in ("up:samples=2,seed=0", dw.UP(samples=2, seed=0)):
+        assert dw.compare(given, market())["wealth"].tolist() == [wealth[0]]
+        assert "this is one seed" in dw.evidence(dw.backtest(given, market())).verdict
+
+
+def test_the_sharpe_test_agrees_with_memmels_formula():
+    returns = np.random.default_rng(1).normal(0, 0.01, (3000, 2))
+    returns += [0.0007, 0.0003] - returns.mean(axis=0)
+    result = dw.backtest("crp:weights=0:1", returns, kind="returns", benchmark="1", risk_free=0.02)
+    row = dw.evidence(result, resamples=10_000).risk_table.iloc[0]
+    excess = returns - (1.02 ** (1 / 252) - 1)
+    ours, theirs = excess.mean(axis=0) / excess.std(axis=0, ddof=1)
+    assert [row["sharpe"], row["benchmark_sharpe"]] == pytest.approx(np.sqrt(252) * np.array([ours, theirs]))
+    rho = np.corrcoef(returns.T)[0, 1]
+    variance = (2 - 2 * rho + (ours**2 + theirs**2 - 2 * ours * theirs * rho**2) / 2) / 3000
+    assert row["sharpe_p"] == pytest.approx(stats.norm.sf((ours - theirs) / math.sqrt(variance)), abs=0.03)
+    assert row["volatility_p"] > 0.05
+
+
 def test_a_planted_edge_is_found():
     evidence = dw.evidence(dw.compare(["crp", "pamr", "bah", "bcrp"], market(reversal=0.3)))
     assert list(evidence.table.index) == ["crp", "pamr"]

@@ -50,7 +50,8 @@ def test_forecast(cli, file, prices, tmp_path):
     assert "Penalties: slope" in cli("forecast", file, "--assets", "A", "--plot", page).out
     assert "Forecast of A" in page.read_text(encoding="utf-8")
     assert page.stat().st_size > 1e6  # Plotly is inside it
-    assert "--assets A" in cli("forecast", file, "--plot", page).err
+    cli("forecast", file, "--horizon", "3", "--plot", page)
+    assert f"and {answer['upper'][-1]:,.2f} (" in page.read_text(encoding="utf-8")
     assert cli("forecast", file, "--assets", "A", "--plot", file).status == 2
 
 

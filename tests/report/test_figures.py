@@ -1,6 +1,10 @@
 """What `.plot()` draws is what was computed."""
 
+import html
+import re
+
 import numpy as np
+import pypdfium2
 import pytest
 
 import driftwise as dw
@@ -8,7 +12,10 @@ import driftwise as dw
 KINDS = [
     "wealth",
     "drawdowns",
+    "volatility",
+    "sharpe",
     "weights",
+    "exposure",
     "beliefs",
     "lead",
     "fees",
@@ -24,9 +31,15 @@ def traces(figure):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_plot_reaches_every_figure(prices, kind):
+def test_plot_reaches_every_figure_and_each_can_be_saved(prices, kind, tmp_path):
     assert dw.backtest("abo", prices()).plot(kind).data
-    assert dw.compare(["bcrp", "abo"], prices()).plot(kind).data
+    figure = dw.compare(["bcrp", "abo"], prices(60, ["$a$", "b", "c"]), benchmark="b").plot(kind)
+    sheet = pypdfium2.PdfDocument(dw.write_figure(figure, tmp_path / "figure.pdf"))[0]
+    text = sheet.get_textpage().get_text_bounded()
+    assert figure.layout.title.text in text
+    assert ("$a$" in text) == (
+        kind in ("weights", "beliefs") or "$a$" in html.unescape(str(figure.data[0].y))
+    )
 
 
 def test_wrong_names_are_refused_with_the_choices(prices):
@@ -56,7 +69,8 @@ def test_thinning_keeps_the_ends_and_the_deepest_drawdown(prices):
     assert wealth.y[1:] == pytest.approx(result.wealth_path[list(wealth.x[1:])].to_numpy())
     assert wealth.y[-1] == pytest.approx(result.wealth)
     assert -traces(result.plot("drawdowns"))["olmar"].y.min() == pytest.approx(result.drawdowns.max())
-    assert result.plot("weights").data[0].z.sum(axis=0) == pytest.approx(1, abs=1e-5)
+    heat = result.plot("weights").data[0]
+    assert pytest.approx(result.weights.loc[list(heat.x), list(heat.y)].to_numpy(), abs=1e-6) == heat.z.T
 
 
 def test_weights_show_the_most_held_assets(prices):
@@ -74,6 +88,47 @@ def test_fee_and_lag_curves_match_backtests(prices):
     )
     assert list(lags.x) == [0, 1, 2, 3, 4, 5]
     assert lags.y == pytest.approx([dw.backtest("olmar", prices(), fee=0.001, lag=x).wealth for x in lags.x])
+
+
+def test_the_fee_curve_passes_its_crossing_and_no_line_joins_distant_lags():
+    result = dw.backtest("crp", "djia", lag=9)
+    fees = traces(result.plot("fees"))
+    assert result.figures["break_even_fee"] > 0.008
+    assert fees["crp"].y[0] > fees["bah"].y[0]
+    assert fees["crp"].y[-1] < fees["bah"].y[-1]
+    lags = traces(result.plot("lags"))["crp"]
+    assert list(lags.x[np.isnan(lags.y)]) == [6]
+    assert list(lags.x[-2:]) == [9, 10]
+
+
+def test_the_winner_is_drawn_on_top():
+    lines = traces(dw.compare(["olmar", "crp", "pamr", "best"], "djia").plot())
+    assert lines.pop("olmar").zorder > max(line.zorder for line in lines.values())
+
+
+def test_a_table_for_a_paper(cli, tmp_path):
+    comparison = dw.compare(["crp", "olmar", "best"], ["djia", "msci"], end=20)
+    assert comparison.loc[("msci", "olmar"), "wealth"] == dw.backtest("olmar", "msci", end=20).wealth
+    wealth = comparison["wealth"].unstack("dataset").loc[["crp", "olmar"]]
+    lines = dw.write_summary(comparison, tmp_path / "t.md").read_text().splitlines()
+    assert lines[0] == "| wealth | djia | msci |"
+    assert sorted(re.findall(r"\*\*(.*?)\*\*", "".join(lines))) == sorted(
+        f"{each:.4g}" for each in wealth.max()
+    )
+    with pytest.raises(dw.InputError, match="by_market"):
+        dw.evidence(comparison)
+
+    dw.load("djia").prices.to_parquet(data := tmp_path / "a_b&c.parquet")
+    outputs = ["--table", tmp_path / "t.tex", "--metric", "volatility", "--figure", tmp_path / "w.svg"]
+    assert cli("compare", data, "msci", "-s", "crp", *outputs).status == 0
+    latex = (tmp_path / "t.tex").read_text()
+    assert r"volatility & a\_b\&c.parquet & msci \\" in latex
+    assert rf"\textbf{{{100 * dw.backtest('crp', 'msci').figures['volatility']:.1f}\%}} \\" in latex
+    assert "Wealth on msci" in (tmp_path / "w.svg").read_text()
+    assert (
+        "Did you mean 'sharpe'"
+        in cli("compare", "djia", "--table", tmp_path / "t.md", "--metric", "sharp").err
+    )
 
 
 def test_sweep_figures_match_the_table(prices):

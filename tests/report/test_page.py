@@ -3,10 +3,10 @@
 import html
 import re
 import shlex
-import time
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import driftwise as dw
@@ -92,8 +92,9 @@ def test_the_verdict_says_what_removes_a_lead(tmp_path):
     swings = np.array([[1.1, 1.0], [1 / 1.1, 1.0]] * 40)
     text = body(dw.write_report(dw.backtest("olmar:window=2", swings, kind="relatives"), tmp_path / "r.html"))
     late = dw.backtest("olmar:window=2", swings, kind="relatives", lag=1).wealth
-    assert f"Trading one close later, olmar:window=2 ends at {late:.3g} against" in text
-    assert "Without its best asset (0), it ends at 1 against bah's 1." in html.unescape(text)
+    assert f"Traded one close later, it ends at {late:.3g} against" in text
+    assert "The lead does not outlast a delay." in text
+    assert '"verdict significant"' not in text
 
 
 def test_the_data_check_and_delistings_are_shown(prices, tmp_path):
@@ -110,25 +111,71 @@ def test_the_data_check_and_delistings_are_shown(prices, tmp_path):
 def test_large_reports_stay_under_15_mb(prices, tmp_path, periods, assets, markets):
     specs = [f"olmar:window={window}" for window in range(2, 22)]
     comparison = dw.compare(specs, prices(periods, assets))
-    path = dw.write_report([comparison] * markets, tmp_path / "r.html", rerun_seconds=0)
+    path = dw.write_report([comparison] * markets, tmp_path / "r.html", reruns=0)
     assert path.stat().st_size < 15e6
 
 
-def test_slow_reruns_are_given_up_and_named(prices, tmp_path):
-    steps = []
-
-    class Slow(dw.Strategy):
+def test_a_rerun_that_fails_is_named_and_the_rest_is_written(prices, tmp_path):
+    class Named(dw.Strategy):
         def init(self, assets):
-            return dw.State(weights=np.full(len(assets), 1 / len(assets)))
+            return dw.State(weights=pd.Series({"T0": 0.5, "T1": 0.3, "T2": 0.2}))
 
         def step(self, state, period):
-            steps.append(period.number)
-            time.sleep(0.01 * (len(steps) > 1000))
+            assert not period.lag
 
-    result = dw.backtest(Slow(), prices(1000, 50))
-    text = body(dw.write_report(result, tmp_path / "r.html", rerun_seconds=3))
-    assert "Lag: there was no time to rerun slow." in text
-    assert len(steps) < 2000  # not even one of the four reruns was seen through
+    text = body(dw.write_report(dw.backtest(Named(), prices()), tmp_path / "r.html"))
+    assert "named could not be run without its best asset" in text
+    assert "named could not be run at lag 1: AssertionError" in text
+    assert "Rerun it" in text
+
+
+def test_the_python_call_keeps_how_the_data_was_read(cli, prices, tmp_path):
+    table, path = prices(80, 4), tmp_path / "r.html"
+    files = {name: tmp_path / f"{name}.csv" for name in ("prices", "score", "volume", "index")}
+    table.to_csv(files["prices"], date_format="%d/%m/%Y")
+    for name, frame in {"score": table, "volume": 1e5 * table, "index": table.mean(axis=1)}.items():
+        frame.to_csv(files[name])
+    options = [
+        "--assets",
+        "T3,T1",
+        "--date-order",
+        "dmy",
+        "--signals",
+        files["score"],
+        "--volume",
+        files["volume"],
+    ]
+    options += ["--impact", "1", "--benchmark", files["index"], "--end", "1990-03-10", "--report", path]
+    expected = cli("backtest", files["prices"], "-s", "olmar", *options, "--json").json()
+    result = rerun(path)
+    assert (result.wealth, result.figures["alpha"]) == (expected["wealth"], expected["alpha"])
+    assert result.market.digest in body(path)
+
+    sliced = dw.backtest("up:samples=3,seed=0", dw.load("djia").rows(30, 90), benchmark="7")
+    assert dw.evidence(rerun(dw.write_report(sliced, path))).verdict == dw.evidence(sliced).verdict
+
+
+def test_a_page_follows_the_benchmark_and_shows_every_next_weight(prices, tmp_path):
+    table = prices(60, 70)
+    weights = pd.DataFrame([np.r_[-0.3, np.full(69, 0.01)]], table.index[-1:], table.columns)
+    result = dw.backtest(dw.Targets(weights), table, short=True, benchmark="T5", capital=2000)
+    text = body(dw.write_report(result, tmp_path / "r.html")).partition("Terms</h2>")[0]
+    assert "buy-and-hold" not in text
+    assert ">bah<" not in text
+    assert "after the close of 1990-03-02" in text
+    assert '<td>T0</td><td class="figure">-30.00%</td><td class="figure">-600</td>' in text
+    assert text.count(">1.00%<") == 69
+
+
+def test_a_sweeps_verdict_is_coloured_by_its_lead_out_of_sample(tmp_path):
+    returns = np.random.default_rng(0).normal(0, 0.002, (600, 2))
+    returns[:100, 0] += 0.01  # all of the edge lies before the first fold
+    sweep = dw.sweep(["crp:weights=0:1", "crp:weights=1:1"], returns, kind="returns", jobs=1, store=False)
+    assert sweep.winners["significant"][0]
+    assert '"verdict significant"' not in body(dw.write_report(sweep, tmp_path / "r.html"))
+    returns[100:, 0] += 0.01
+    sweep = dw.sweep(["crp:weights=0:1", "crp:weights=1:1"], returns, kind="returns", jobs=1, store=False)
+    assert '"verdict significant"' in body(dw.write_report(sweep, tmp_path / "r.html"))
 
 
 def test_a_failed_write_leaves_the_old_report(prices, tmp_path, monkeypatch):

@@ -1,7 +1,7 @@
 """The runs on one market beside their benchmark, as verdicts, tables and figures show them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -38,9 +38,14 @@ class Lineup:
     def setup(self) -> Setup:
         return self.first.setup
 
-    @property
+    @cached_property
     def benchmark(self) -> Result:
-        return self.first.benchmark
+        """With its ratios measured over the same risk-free rate as the runs'."""
+        run, rules = self.first.benchmark, self.setup.rules
+        rate = rules.interest if rules.risk_free is None else rules.risk_free
+        return (
+            replace(run, setup=replace(run.setup, rules=replace(run.rules, risk_free=rate))) if rate else run
+        )
 
     @cached_property
     def benchmark_label(self) -> str:

@@ -29,9 +29,7 @@ def aims_at_lower_risk(result: Result) -> bool:
 def risk_table(results: Mapping[str, Result], benchmark: Result, bootstrap: Bootstrap | None) -> pd.DataFrame:
     """Each figure, the benchmark's, and the p-value of its being better, allowing for all the results."""
     table = pd.DataFrame(index=pd.Index(list(results), name="strategy"))
-    # The benchmark's own run has no risk-free rate, so take it from a run that does.
-    rates = [result.returns.to_numpy() - result.excess_returns for result in results.values()]
-    theirs = (benchmark.returns.to_numpy() - (rates[0] if rates else 0.0))[:, None]
+    theirs = benchmark.excess_returns[:, None]
     ours = np.array([result.excess_returns for result in results.values()]).reshape(-1, len(theirs)).T
     root, spread = math.sqrt(benchmark.periods_per_year), _spread(theirs, ddof=1).item()
     levels = {"volatility": np.nan_to_num(spread) * root, "sharpe": theirs.mean() / spread * root}

@@ -19,6 +19,7 @@ from driftwise.markets.calendar import date_text
 from driftwise.markets.market import Market
 from driftwise.reading.loading import read
 from driftwise.reading.options import ReadOptions
+from driftwise.reading.origin import with_origin
 from driftwise.reading.signals import first_closes
 from driftwise.strategies import all_names, as_strategy
 from driftwise.strategies.bah import BAH
@@ -39,7 +40,10 @@ class Setup:
         market = read(source, ReadOptions.of(options))
         first, stop = _traded_range(market.periods, options.start, options.end)
         market = market if stop == len(market.periods) else market.rows(0, stop + 1)
-        return cls(market, Rules.of(options), first, _read_benchmark(options.benchmark, market, first))
+        benchmark = _read_benchmark(options.benchmark, market, first)
+        if isinstance(benchmark, Market):
+            benchmark = with_origin(benchmark, options.benchmark, ReadOptions())
+        return cls(market, Rules.of(options), first, benchmark)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Setup, (self.market, self.rules, self.warmup, self.benchmark)

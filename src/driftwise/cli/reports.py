@@ -27,6 +27,10 @@ def check_report(path: Path | None, others: Iterable[str | Path | None]) -> None
 def save_report(subject: "Subject", path: Path | None) -> None:
     if path:
         sys.stdout.flush()  # the results can be read while the report is made
-        quote = subprocess.list2cmdline if os.name == "nt" else shlex.join
-        dw.write_report(subject, path, command=quote(["driftwise", *typed_arguments.get()]))
+        dw.write_report(subject, path, command=typed_command())
         logging.getLogger("driftwise").info("Wrote %s.", path)
+
+
+def typed_command() -> str:
+    quote = subprocess.list2cmdline if os.name == "nt" else shlex.join
+    return quote(["driftwise", *typed_arguments.get()])

@@ -7,14 +7,18 @@ from driftwise.report.formats import sizes_and_rules
 
 if TYPE_CHECKING:
     from driftwise.backtesting.result import Result
+    from driftwise.backtesting.seeds import SeedSpread
 
 SHOWN_DELISTINGS = 5
 
 
-def describe(result: "Result") -> dict[str, Any]:
+def describe(result: "Result", seeds: "SeedSpread | None" = None) -> dict[str, Any]:
+    """`seeds` is the spread of which `result` is the middle run."""
+    spread = {"seed": seeds.middle_seed, "wealth_by_seed": seeds.wealth.tolist()} if seeds else {}
     return {
         "dataset": result.market.name,
-        "strategy": result.strategy.spec,
+        "strategy": (seeds or result).strategy.spec,
+        **spread,
         "hindsight": result.strategy.hindsight,
         "periods": len(result.periods),
         "assets": len(result.record.assets),

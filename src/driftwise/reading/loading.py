@@ -15,6 +15,7 @@ from driftwise.parameters import parameter, takes
 from driftwise.reading.adjustments import bar_fields, carried, settle_splits, with_own_adjustments
 from driftwise.reading.grid import Grid, positions
 from driftwise.reading.options import Kind, ReadOptions, listed, option
+from driftwise.reading.origin import with_origin
 from driftwise.reading.signals import SPELLING, with_inputs
 from driftwise.reading.sources import read_grid
 
@@ -36,8 +37,10 @@ def load(given: _LoadArguments) -> Market:
 
 def read(source: Any, reading: ReadOptions) -> Market:
     if isinstance(source, Market):
-        return with_inputs(_narrow(source, reading), reading)
-    return with_inputs(_to_market(*read_grid(source, reading), reading), reading)
+        market = _narrow(source, reading)
+    else:
+        market = _to_market(*read_grid(source, reading), reading)
+    return with_origin(with_inputs(market, reading), source, reading)
 
 
 def _narrow(market: Market, reading: ReadOptions) -> Market:

@@ -33,29 +33,33 @@ def belief_kinds(result: Result) -> dict[str, bool]:
     return {name: isinstance(belief, Mapping) for name, belief in latest.items()}
 
 
-def belief_figure(result: Result, belief: str | None = None) -> go.Figure:
+def belief_figure(result: Result, label: str, belief: str | None = None) -> go.Figure:
     """One of `result.beliefs`: by default the first."""
     kinds = belief_kinds(result)
     if not kinds:
-        raise InputError(f"{result.strategy.label} keeps no beliefs to draw. abo, gp-kelly and tuned do.")
+        raise InputError(f"{label} keeps no beliefs to draw. abo, gp-kelly and tuned do.")
     name = next(iter(kinds)) if belief is None else belief
     if name not in kinds:
         raise unknown_choice("belief", name, kinds)
-    title = f"Beliefs of {result.strategy.label}: {name.replace('_', ' ')}"
-    part = "The part of the forecast that comes from this family of features." * name.startswith("from_")
+    title = f"Beliefs of {label}: {name.replace('_', ' ')}"
+    part = (
+        "The part of the forecast that comes from this family of features."
+        if name.startswith("from_")
+        else ""
+    )
     meaning, table = _MEANINGS.get(name, part), result.beliefs[name]
     if kinds[name]:
         return _panels(table, title, meaning)
     shown = table[paths.largest_holdings(result)]
-    means, note = charts.span_means(shown.clip(upper=1) if name == "proposal" else shown, paths.MOST_SPANS)
+    rows, note = charts.sampled(shown.clip(upper=1) if name == "proposal" else shown, paths.MOST_SPANS)
     if shown.shape[1] < table.shape[1]:
         note += f" These are the {shown.shape[1]} most held of {table.shape[1]:,} assets."
-    return paths.asset_map(means, title, meaning + note, ".3~g", **_scale(means))
+    return paths.asset_map(rows, title, meaning + note, ".3~g", **_scale(rows))
 
 
 def _scale(table: pd.DataFrame) -> dict[str, object]:
     """Colours that a few extreme values do not wash out, and that turn at 0 if there are both signs."""
-    values = table.to_numpy()[table.notna().to_numpy()]
+    values = table.to_numpy()[np.isfinite(table.to_numpy())]
     low, high = np.quantile(values, [0.01, 0.99]) if len(values) else (0.0, 1.0)
     if low < 0:
         reach = max(-low, high)
@@ -68,13 +72,12 @@ def _panels(table: pd.DataFrame, title: str, note: str) -> go.Figure:
     if table.shape[1] > _MOST_PANELS:
         note += f" These are the {_MOST_PANELS} largest of {table.shape[1]}."
         table = table[table.apply(pd.to_numeric, errors="coerce").mean().nlargest(_MOST_PANELS).index]
-    # Thinned, not averaged: a parameter may be a word, and a mean of two settings was never in use.
-    table = table.iloc[:: -(-len(table) // 600)]
-    columns = max(1, min(table.shape[1], 2 if table.shape[1] == 4 else 3))
+    table = charts.sampled(table, paths.MOST_POINTS)[0]
+    columns = 2 if table.shape[1] > 1 else 1
     rows = max(1, -(-table.shape[1] // columns))
     names = [charts.label(str(name).replace("_", " ")) for name in table.columns]
     figure = make_subplots(
-        rows, columns, subplot_titles=names, vertical_spacing=0.32 / rows, horizontal_spacing=0.085
+        rows, columns, subplot_titles=names, vertical_spacing=0.4 / rows, horizontal_spacing=0.16
     )
     for position, (name, values) in enumerate(table.items()):
         place = {"row": position // columns + 1, "col": position % columns + 1}
@@ -87,4 +90,4 @@ def _panels(table: pd.DataFrame, title: str, note: str) -> go.Figure:
         figure.add_trace(charts.line(name, charts.times(table.index), y, style), **place)
     figure.update_xaxes(charts.time_axis(table.index) | {"title": None, "nticks": 4})
     figure.update_annotations(font_size=13)
-    return charts.finish(figure, title, note, 40 + 190 * rows, showlegend=False)
+    return charts.finish(figure, title, note, 40 + 150 * rows, showlegend=False)

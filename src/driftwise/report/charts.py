@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
+from driftwise.analysis.lineup import Lineup
 from driftwise.arrays import Floats
-from driftwise.backtesting.result import Result
 from driftwise.errors import unknown_choice
 from driftwise.markets.calendar import date_text
 
@@ -33,13 +33,16 @@ TEMPLATE = go.layout.Template(
         "font": {"family": "system-ui, Helvetica, Arial, sans-serif", "size": 13, "color": INK},
         "title": {"x": 0.01, "xref": "container", "subtitle": {"font": {"color": GREY}}},
         "colorway": COLOURS,
+        "modebar": {"remove": ["sendChartToCloud"]},
         "hoverlabel": {"namelength": -1},
         "xaxis": _AXIS,
         "yaxis": _AXIS,
     }
 )
 
-Style = dict[str, Any]
+Style = dict[str, Any]  # of a Plotly line, and its `zorder`
+OURS: Style = {"color": BLUE, "width": 2, "zorder": 1}
+THEIRS: Style = {"color": INK, "width": 1.5}
 
 
 def literal(text: object) -> str:
@@ -74,33 +77,40 @@ def draw(figures: Mapping[str, Callable[..., go.Figure]], kind: str, *args: Any,
     if kind not in figures:
         raise unknown_choice("figure", kind, figures)
     accepted = list(inspect.signature(figures[kind]).parameters.values())[len(args) :]
-    if all(each.kind != each.VAR_KEYWORD for each in accepted):
-        for name in options.keys() - {each.name for each in accepted}:
-            raise unknown_choice(f"option of the {kind} figure", name, [each.name for each in accepted])
+    names = [each.name for each in accepted]
+    if (unknown := options.keys() - names) and all(each.kind != each.VAR_KEYWORD for each in accepted):
+        raise unknown_choice(f"option of the {kind} figure", min(unknown), names)
     return figures[kind](*args, **options)
 
 
-def styles(results: Mapping[str, Result]) -> dict[str, Style]:
-    """Each result's line, richest first. Past ten strategies, only the richest have a colour."""
-    ranked = sorted(results, key=lambda name: -results[name].log_wealth)
-    rivals = [name for name in ranked if name != "bah" and not results[name].strategy.hindsight]
-    colours = dict(zip([name for name in results if name in rivals[: len(COLOURS)]], COLOURS, strict=False))
+def styles(lineup: Lineup) -> dict[str, Style]:
+    """Each run's line, richest first. The winner lies on top, and past ten strategies the poorer are pale."""
+    runs, benchmark = lineup.ranked, lineup.benchmark_label
+    rivals = [name for name, run in runs.items() if name != benchmark and not run.strategy.hindsight]
+    colours = dict(zip(rivals, COLOURS, strict=False))
 
     def style(name: str) -> Style:
-        if results[name].strategy.hindsight:
+        if name == benchmark:
+            return {"color": INK, "width": 1.5, "zorder": 1}
+        if runs[name].strategy.hindsight:
             return {"color": GREY, "width": 1.2, "dash": "dot" if name.startswith("best") else "dash"}
-        if name == "bah":
-            return {"color": INK, "width": 2}
-        return {"color": colours[name], "width": 1.8} if name in colours else {"color": PALE, "width": 1}
+        if name == rivals[0]:
+            return {"color": BLUE, "width": 2.2, "zorder": 2}
+        return (
+            {"color": colours[name], "width": 1.3}
+            if name in colours
+            else {"color": PALE, "width": 1, "zorder": -1}
+        )
 
-    return {name: style(name) for name in ranked}
+    return {name: style(name) for name in runs}
 
 
 def line(name: object, x: Any, y: Any, style: Style, **details: Any) -> go.Scatter:
-    details = {"mode": "lines" if len(y) > 1 else "markers", "zorder": -(style["color"] == PALE)} | details
+    stroke = dict(style)
+    details = {"mode": "lines" if len(y) > 1 else "markers", "zorder": stroke.pop("zorder", 0)} | details
     hover = "%{meta}<br>%{x}: <b>%{y}</b><extra></extra>"
     return go.Scatter(
-        x=x, y=y, name=label(name), meta=literal(name), line=style, hovertemplate=hover, **details
+        x=x, y=y, name=label(name), meta=literal(name), line=stroke, hovertemplate=hover, **details
     )
 
 
@@ -108,6 +118,12 @@ def drawable(wealth: Any) -> Floats:
     """Wealth, with a gap where a log axis has no place for it."""
     values = np.asarray(wealth, dtype=float)
     return np.where((values > 1 / WIDEST_WEALTH) & (values < WIDEST_WEALTH), values, np.nan)
+
+
+def compact(values: Any) -> Any:
+    """In half the bytes, and with a gap for what is out of range."""
+    values = np.asarray(values, dtype=float)
+    return np.ascontiguousarray(np.where(np.abs(values) < 1e38, values, np.nan), dtype=np.float32)
 
 
 def log_axis(values: Any) -> dict[str, Any]:
@@ -120,9 +136,8 @@ def log_axis(values: Any) -> dict[str, Any]:
 def wealth_chart(
     traces: list[go.Scatter], title: str, note: str, xaxis: dict[str, Any], height: int = 360
 ) -> go.Figure:
-    """Lines of wealth on a log scale, tall enough for their legend."""
+    """Lines of wealth on a log scale."""
     yaxis = log_axis(np.concatenate([np.asarray(trace.y, dtype=float) for trace in traces]))
-    height = max(height, min(20 * len(traces) + 90, 700))
     return finish(traces, title, note, height, xaxis=xaxis, yaxis=yaxis, showlegend=True)
 
 
@@ -146,13 +161,10 @@ def rows_axis(names: Iterable[object]) -> dict[str, Any]:
     }
 
 
-def span_means(table: pd.DataFrame, most: int) -> tuple[pd.DataFrame, str]:
-    """At most `most` rows, each the mean of a span and labelled by its end, and a sentence that says so."""
+def sampled(table: pd.DataFrame, most: int) -> tuple[pd.DataFrame, str]:
+    """At most `most` evenly spaced rows, of which one is the last, and a sentence that says so."""
     step = -(-len(table) // most)
-    spans = np.arange(len(table)) // step
-    means = table.where(np.isfinite(table)).groupby(spans).mean()
-    ends = table.index[np.minimum((np.arange(len(means)) + 1) * step, len(table)) - 1]
-    return means.set_axis(ends), f" Means over spans of {step} periods." * (step > 1)
+    return table.iloc[(len(table) - 1) % step :: step], f" One period in {step} is drawn." if step > 1 else ""
 
 
 def times(labels: pd.Index) -> Any:

@@ -3,35 +3,39 @@
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
-from plotly.colors import qualitative
 from plotly.subplots import make_subplots
 
+from driftwise.analysis.wording import when
 from driftwise.errors import unknown_choice
 from driftwise.forecasting.forecaster import Forecaster
 from driftwise.forecasting.result import Study
-from driftwise.markets.calendar import date_text
-from driftwise.report.charts import literal
+from driftwise.report import charts
+from driftwise.report.formats import asset_name
 
-_INK, _BLUE, _BAND = "#333333", "#1f77b4", "rgba(31,119,180,0.18)"
+_BAND = "rgba(31,99,198,0.18)"
 _LEAST_BARS_SHOWN = 120
 
 
 def forecast_figure(forecaster: Forecaster) -> go.Figure:
-    """The latest prices, and the forecast within its interval."""
-    prices = forecaster.prices.iloc[-max(_LEAST_BARS_SHOWN, 3 * forecaster.horizon) :]
-    frame = forecaster.forecast()
-    facts = [f"{name} penalty {value:.3g}" for name, value in frame.attrs["penalties"].items()]
-    facts += [f"trust in {name} {value:.0%}" for name, value in frame.attrs["trust"].items()]
-    frame = frame.reindex(range(forecaster.horizon + 1), fill_value=prices.iloc[-1])
-    band = {"line_width": 0, "legendgroup": "band", "name": f"{100 * forecaster.level:g}% interval"}
+    return fan_figure(forecaster.prices, forecaster.forecast(), forecaster.level)
+
+
+def fan_figure(prices: "pd.Series[float]", forecast: pd.DataFrame, level: float) -> go.Figure:
+    """The latest of an asset's prices, and the forecast within its interval."""
+    prices = prices.iloc[-max(_LEAST_BARS_SHOWN, 3 * len(forecast)) :]
+    frame = forecast.reindex(range(len(forecast) + 1), fill_value=prices.iloc[-1])
+    past = _line(prices.set_axis(range(1 - len(prices), 1)), name="Price", line_color=charts.INK)
+    if isinstance(prices.index, pd.DatetimeIndex):
+        past.update(text=charts.times(prices.index), hovertemplate="%{text}: <b>%{y}</b><extra></extra>")
+    band = {"line_width": 0, "legendgroup": "band", "name": f"{100 * level:g}% interval"}
     traces = [
-        _line(prices, name="Price", line_color=_INK),
+        past,
         _line(frame["lower"], showlegend=False, **band),
         _line(frame["upper"], fill="tonexty", fillcolor=_BAND, **band),
-        _line(frame["forecast"], name="Forecast", line_color=_BLUE),
+        _line(frame["forecast"], name="Forecast", line_color=charts.BLUE),
     ]
-    title = f"Forecast of {literal(forecaster.asset)}"
-    return _titled(go.Figure(traces), title, "Bars ahead", "Price", ", ".join(facts))
+    note = f"Each later price should lie in the band {100 * level:g}% of the time."
+    return _titled(go.Figure(traces), f"Forecast of {asset_name(prices.name)}", "Bars ahead", "Price", note)
 
 
 def study_figure(study: Study, kind: str = "errors", event: int | None = None) -> go.Figure:
@@ -71,11 +75,13 @@ def _errors(study: Study) -> go.Figure:
         x=table.index,
         y=table["mean"],
         mode="markers",
-        error_y={"array": table["se"], "color": _INK, "thickness": 1},
+        error_y={"array": table["se"], "color": charts.INK, "thickness": 1},
         marker={"color": list(_colours(study).values()), "size": 11},
     )
     subtitle = f"{len(study.losses):,} events, {study.design.penalty} penalty, ± one standard error"
-    figure = _titled(go.Figure(dots), "Forecast error after events", "", "Mean squared error", subtitle)
+    figure = _titled(
+        go.Figure(dots), "Forecast error after events", "", "Mean squared error", subtitle
+    ).update_layout(showlegend=False)
     if 0 < 10 * table["mean"].min() < table["mean"].max():  # or one wild method would flatten the rest
         return figure.update_yaxes(
             type="log", dtick="D2", tickformat="~g", title="Mean squared error (log scale)"
@@ -92,7 +98,7 @@ def _windows(study: Study, event: int) -> go.Figure:
         split = done + design.train
         parts = [
             ("Price", prices, "#cccccc"),
-            ("Training", prices.iloc[done:split], _BLUE),
+            ("Training", prices.iloc[done:split], charts.BLUE),
             ("Validation", prices.iloc[split - 1 : split + design.validation], "#ff7f0e"),
             ("Test", prices.loc[0:], "#2ca02c"),
         ]
@@ -101,12 +107,13 @@ def _windows(study: Study, event: int) -> go.Figure:
                 _line(part, name=name, line_color=colour, legendgroup=name, showlegend=row == 1), row, 1
             )
     figure.update_xaxes(title="Bars after the event", row=len(rounds))
-    return _titled(figure, f"Windows before {_event_name(study, event)}", "", "Price")
+    note = "Each round fits a curve to the training bars, and tunes its penalty on the validation bars."
+    return _titled(figure, f"Windows before {_event_name(study, event)}", "", "Price", note, 440)
 
 
 def _forecasts(study: Study, event: int) -> go.Figure:
     bars = _event_bars(study, event).loc[-4 * study.design.horizon :]
-    figure = go.Figure([_line(bars["Price"], name="Price", line_color=_INK)])
+    figure = go.Figure([_line(bars["Price"], name="Price", line_color=charts.INK)])
     for method, colour in _colours(study).items():
         dash = "solid" if method in study.step_sizes else "dot"
         figure.add_trace(_line(bars[method].dropna(), name=method, line={"color": colour, "dash": dash}))
@@ -122,7 +129,8 @@ def _penalties(study: Study, event: int | None) -> go.Figure:
             figure.add_trace(
                 _line(paths[method, kind], name=name, line={"color": colours[method], "dash": dash})
             )
-    subtitle = "Median over events" if event is None else _event_name(study, event)
+    which = "the median over events" if event is None else _event_name(study, event)
+    subtitle = f"A higher penalty makes a stiffer curve. This is {which}."
     return _titled(figure, "The penalty's path", "Round", "Penalty", subtitle).update_yaxes(type="log")
 
 
@@ -131,7 +139,10 @@ def _regret(study: Study) -> go.Figure:
     traces = [
         _line(path, name=method, line_color=colours[str(method)]) for method, path in study.regret.items()
     ]
-    return _titled(go.Figure(traces), "Bilevel local regret", "Round", "Regret", "Median over events")
+    note = (
+        "How far the penalty was from a local best, added up over the rounds. This is the median over events."
+    )
+    return _titled(go.Figure(traces), "Bilevel local regret", "Round", "Regret", note)
 
 
 def _event_bars(study: Study, event: int) -> pd.DataFrame:
@@ -141,11 +152,11 @@ def _event_bars(study: Study, event: int) -> pd.DataFrame:
 
 def _event_name(study: Study, event: int) -> str:
     row = study.events.loc[event]
-    return f"{literal(row['asset'])} at {date_text(row['known'])}"
+    return f"the event in {asset_name(row['asset'])} ({when(row['known'])})"
 
 
 def _colours(study: Study) -> dict[str, str]:
-    return dict(zip(study.losses.columns, qualitative.D3, strict=False))
+    return dict(zip(study.losses.columns, charts.COLOURS, strict=False))
 
 
 def _line(values: "pd.Series[float]", **style: object) -> go.Scatter:
@@ -154,10 +165,7 @@ def _line(values: "pd.Series[float]", **style: object) -> go.Scatter:
     )
 
 
-def _titled(figure: go.Figure, title: str, x: str, y: str, subtitle: str = "") -> go.Figure:
+def _titled(figure: go.Figure, title: str, x: str, y: str, note: str = "", height: int = 340) -> go.Figure:
     if x:
         figure.update_xaxes(title=x)
-    figure.update_yaxes(title=y)
-    return figure.update_layout(
-        template="plotly_white", title={"text": title, "subtitle": {"text": subtitle}}
-    )
+    return charts.finish(figure.update_yaxes(title=y), title, note, height, showlegend=True)

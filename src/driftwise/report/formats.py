@@ -32,8 +32,22 @@ def basis_points(fee: float) -> str:
     return "never" if math.isinf(fee) else f"{fee * 1e4:,.1f} bps"
 
 
+def gain(value: float) -> str:
+    text = percent(value)
+    return text if text.startswith("-") else f"+{text}"
+
+
+def money(value: float) -> str:
+    return f"{value:,.0f}" if 100 <= abs(value) < 1e13 else f"{value:.3g}"
+
+
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def asset_name(asset: object) -> str:
+    """A number alone would not read as a name."""
+    return f"asset {asset}" if str(asset).isdecimal() else str(asset)
 
 
 def sizes_and_rules(result: "Result") -> list[str]:
@@ -51,11 +65,8 @@ def next_holdings(result: "Result", most: int) -> str:
     held = result.next_weights[result.next_weights.abs() >= 0.0005].sort_values(
         ascending=False, kind="stable", key=abs
     )
-    largest = ", ".join(
-        f"{weight:.1%} in {'asset ' * str(asset).isdecimal()}{asset}"
-        for asset, weight in held.head(most).items()
-    )
-    return (largest or "nothing") + f" and {len(held) - most:,} more" * (len(held) > most)
+    largest = ", ".join(f"{weight:.1%} in {asset_name(asset)}" for asset, weight in held.head(most).items())
+    return f"{largest} and {len(held) - most:,} more" if len(held) > most else largest or "nothing"
 
 
 METRIC_FORMATS: dict[str, tuple[str, Callable[[float], str]]] = {

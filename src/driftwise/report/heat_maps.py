@@ -11,7 +11,7 @@ from driftwise.analysis.wording import place
 from driftwise.errors import InputError, unknown_choice
 from driftwise.report import charts
 from driftwise.report.formats import amount
-from driftwise.report.sweep_rows import runs_of, winner_of
+from driftwise.report.sweep_rows import benchmark_name, runs_of, winner_of
 
 _MOST_VALUES, _MOST_LABELLED = 80, 16
 
@@ -38,8 +38,8 @@ def heat_map(
     strategy = strategy or next(iter(swept))
     if strategy not in swept:
         raise unknown_choice("swept strategy", strategy, swept)
-    for axis in {x, y} - {None, *swept[strategy]}:
-        raise unknown_choice("swept parameter", axis, swept[strategy])
+    if unknown := {x, y} - {None, *swept[strategy]}:
+        raise unknown_choice("swept parameter", unknown.pop(), swept[strategy])
     spare = [name for name in swept[strategy] if name not in (x, y)]
     axes = list(dict.fromkeys(filter(None, (axis or (spare and spare.pop(0)) for axis in (x, y)))))
     runs = runs_of(sweep, where | {"strategy": strategy})
@@ -49,10 +49,12 @@ def heat_map(
     down, across = (-(-count // _MOST_VALUES) for count in whole.shape)
     grid = whole.iloc[peak[0] % down :: down, peak[1] % across :: across]  # thinned, with the peak kept
 
-    note = "Final wealth, in sample. Blue is ahead of buy-and-hold, and red is behind. Trust a plateau, not a peak."
-    if averaged := spare + ["seed"] * ("seed" in runs and bool(runs["seed"].notna().any())):
+    note = f"Final wealth, in sample. Blue is ahead of {benchmark_name(sweep)}, and red is behind."
+    note += " Trust a plateau, not a peak."
+    if averaged := [*spare, "seed"] if "seed" in runs and runs["seed"].notna().any() else spare:
         note += f" Geometric means over {', '.join(averaged)}."
-    note += " Only some of the values are shown." * (grid.shape != whole.shape)
+    if grid.shape != whole.shape:
+        note += " Only some of the values are shown."
     titles = [*map(charts.literal, axes), ""]
     return charts.finish(
         _cells(grid, float(np.log(np.clip(winner["buy_and_hold"], 1e-300, 1e300)))),
@@ -69,7 +71,6 @@ def _cells(log_wealth: pd.DataFrame, centre: float) -> go.Heatmap:
     reach = max(float(np.nanmax(np.abs(z - centre))), 1e-3)
     ticks = centre + reach * np.array([-1, -0.5, 0, 0.5, 1])
     words = [amount(wealth) for wealth in np.exp(ticks)]
-    words[2] += " (bah)"
     x, y = (
         [charts.literal(f"{value:.10g}" if isinstance(value, float) else value) for value in values]
         for values in (log_wealth.columns, log_wealth.index)
@@ -80,8 +81,8 @@ def _cells(log_wealth: pd.DataFrame, centre: float) -> go.Heatmap:
         z=z.astype(np.float32),
         text=[["" if np.isnan(value) else f"{value:.3g}" for value in row] for row in np.exp(z)],
         texttemplate="%{text}" if max(z.shape) <= _MOST_LABELLED else None,
-        textfont={"size": 12, "color": charts.INK},
-        hovertemplate="%{x}" + ", %{y}" * any(y) + ": <b>%{text}</b><extra></extra>",
+        textfont={"color": charts.INK},
+        hovertemplate=("%{x}, %{y}" if any(y) else "%{x}") + ": <b>%{text}</b><extra></extra>",
         colorbar={"thickness": 12, "outlinewidth": 0, "tickvals": ticks, "ticktext": words},
         colorscale=charts.RED_TO_BLUE,
         **{"zmin": ticks[0], "zmax": ticks[-1], "xgap": 1, "ygap": 1, "hoverongaps": False},

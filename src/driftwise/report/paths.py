@@ -1,67 +1,116 @@
-"""Wealth, drawdowns and weights over time."""
+"""Wealth, risk and weights over time."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
+from driftwise.analysis.breakdown import Breakdown
+from driftwise.analysis.lineup import Lineup
 from driftwise.arrays import Ints
 from driftwise.backtesting.result import Result
 from driftwise.report import charts
 
-MOST_ASSETS, MOST_SPANS = 30, 260
+MOST_ASSETS, MOST_SPANS, MOST_POINTS = 30, 260, 500
 
 
-def wealth_figure(results: Mapping[str, Result]) -> go.Figure:
-    closes, ends = _closes_shown(results)
+def wealth_figure(lineup: Lineup) -> go.Figure:
+    closes, ends = _closes_shown(lineup)
     x, traces, note = charts.times(closes), [], ""
-    for name, style in charts.styles(results).items():
-        wealth = np.r_[1.0, results[name].wealth_path.to_numpy()[ends]]
+    for name, style in charts.styles(lineup).items():
+        wealth = np.r_[1.0, lineup.ranked[name].wealth_path.to_numpy()[ends]]
         traces.append(charts.line(name, x, charts.drawable(wealth), style))
         note = note or charts.off_scale(wealth)
-    note = f"What 1 became after fees, on a log scale. bah is buy-and-hold.{note}"
-    return charts.wealth_chart(traces, "Wealth", note, charts.time_axis(closes), 440)
+    note = (
+        f"What 1 became after costs, on a log scale. The black line is {lineup.setup.benchmark_name}.{note}"
+    )
+    return charts.wealth_chart(traces, "Wealth", note, charts.time_axis(closes), 400).update_layout(
+        meta={"dataset": lineup.setup.market.name}
+    )
 
 
-def drawdown_figure(results: Mapping[str, Result]) -> go.Figure:
-    """With many strategies, the five richest and buy-and-hold show at first. The legend adds the others."""
-    closes, ends = _closes_shown(results)
-    x, styles, traces = charts.times(closes), charts.styles(results), []
-    shown = ["bah", *[name for name in styles if not results[name].strategy.hindsight][:5]]
-    for name, style in styles.items():
-        worst = np.maximum.reduceat(results[name].drawdowns.to_numpy(), np.r_[0, ends[:-1] + 1])
-        visible = True if name in shown or len(results) <= 2 else "legendonly"
-        depth = np.r_[0.0, -worst].astype(np.float32)
-        traces.append(charts.line(name, x, depth, style | {"width": 1.2}, visible=visible))
-    hidden = any(trace.visible is not True for trace in traces)
+def drawdown_figure(lineup: Lineup) -> go.Figure:
+    closes, ends = _closes_shown(lineup)
+    starts = np.r_[0, ends[:-1] + 1]
+    worst = {
+        name: np.maximum.reduceat(run.drawdowns.to_numpy(), starts) for name, run in lineup.ranked.items()
+    }
+    table = pd.DataFrame({name: np.r_[0.0, -depth] for name, depth in worst.items()}, closes)
+    axis = {"tickformat": ".1~%", "autorangeoptions": {"maxallowed": 0}}
+    return _risk_chart(lineup, table, "Drawdowns", "The share of wealth lost since its last peak.", axis)
+
+
+def rolling_figure(lineup: Lineup, figure: str) -> go.Figure:
+    """`figure` is "volatility" or "sharpe"."""
+    table = pd.DataFrame({name: Breakdown(run).rolling[figure] for name, run in lineup.ranked.items()})
+    title, meaning, axis = {
+        "volatility": (
+            "Rolling volatility",
+            "How much returns varied",
+            {"tickformat": ".1~%", "rangemode": "tozero"},
+        ),
+        "sharpe": ("Rolling Sharpe ratio", "Return for each unit of volatility", {"hoverformat": ".2f"}),
+    }[figure]
+    note = f"{meaning}, at an annual rate, over the last {Breakdown(lineup.first).window:,} periods."
+    return _risk_chart(lineup, charts.sampled(table, MOST_POINTS)[0], title, note, axis)
+
+
+def _risk_chart(
+    lineup: Lineup, table: pd.DataFrame, title: str, note: str, axis: dict[str, Any]
+) -> go.Figure:
+    """These lines cross all the time, so only the richest three and the benchmark show at first."""
+    tradable = [name for name, run in lineup.ranked.items() if not run.strategy.hindsight]
+    shown = {lineup.benchmark_label, *tradable[:3]} if len(lineup.ranked) > 4 else set(lineup.ranked)
+    x = charts.times(table.index)
+    traces = [
+        charts.line(
+            name,
+            x,
+            charts.compact(table[name]),
+            style | {"width": 0.75 * style["width"]},
+            visible=name in shown or "legendonly",
+        )
+        for name, style in charts.styles(lineup).items()
+    ]
     return charts.finish(
-        traces,
-        "Drawdowns",
-        "The share of wealth lost since its last peak." + " Click the legend to show the others." * hidden,
-        320,
-        xaxis=charts.time_axis(closes),
-        yaxis={"tickformat": ".1~%", "autorangeoptions": {"maxallowed": 0}},
+        traces, title, note, 260, xaxis=charts.time_axis(table.index), yaxis=axis, showlegend=True
+    )
+
+
+def exposure_figure(result: Result, label: str) -> go.Figure:
+    table, note = charts.sampled(Breakdown(result).exposure, MOST_SPANS)
+    styles = {"long": charts.OURS, "largest": {"color": charts.GREY, "width": 1}}
+    if table["short"].any():
+        styles |= {"short": {"color": charts.RED, "width": 2}, "net": charts.THEIRS}
+    x = charts.times(table.index)
+    return charts.finish(
+        [charts.line(name, x, charts.compact(table[name]), style) for name, style in styles.items()],
+        f"Exposure of {label}",
+        f"The share of wealth in the market, and in its largest position. The rest is cash.{note}",
+        220,
+        xaxis=charts.time_axis(table.index),
+        yaxis={"tickformat": ".1~%", "rangemode": "tozero"},
         showlegend=True,
     )
 
 
-def weights_figure(result: Result) -> go.Figure:
+def weights_figure(result: Result, label: str) -> go.Figure:
     held = result.weights[largest_holdings(result)]
-    means, note = charts.span_means(held, MOST_SPANS)
+    shown, note = charts.sampled(held, MOST_SPANS)
     if held.shape[1] < result.weights.shape[1]:
-        note += (
-            f" These are the {held.shape[1]} most held of {result.weights.shape[1]:,} assets, "
-            f"with {held.sum(axis=1).mean():.0%} of wealth on average."
-        )
-    title, top = f"Weights of {result.strategy.label}", float(means.to_numpy().max()) or 1.0
+        note += f" These are the {held.shape[1]} most held of {result.weights.shape[1]:,} assets."
+    top = float(shown.abs().to_numpy().max()) or 1.0
     scale = {"colorscale": charts.BLUES, "zmin": 0, "zmax": top}
-    return asset_map(means, title, f"The share of wealth in each asset.{note}", ".1~%", **scale)
+    if (shown < 0).any(axis=None):
+        scale, note = {"colorscale": charts.RED_TO_BLUE, "zmin": -top, "zmax": top}, f" Red is short.{note}"
+    return asset_map(
+        shown, f"Weights of {label}", f"The share of wealth in each asset.{note}", ".1~%", **scale
+    )
 
 
 def largest_holdings(result: Result) -> pd.Index:
-    return result.weights.mean().nlargest(MOST_ASSETS).index
+    return result.weights.abs().mean().nlargest(MOST_ASSETS).index
 
 
 def asset_map(table: pd.DataFrame, title: str, note: str, digits: str, **scale: Any) -> go.Figure:
@@ -69,7 +118,7 @@ def asset_map(table: pd.DataFrame, title: str, note: str, digits: str, **scale: 
     heat = go.Heatmap(
         x=charts.times(table.index),
         y=[charts.literal(asset) for asset in table.columns],
-        z=np.ascontiguousarray(table.to_numpy().T.clip(-1e38, 1e38), dtype=np.float32),
+        z=charts.compact(table.T),
         colorbar={"thickness": 12, "outlinewidth": 0, "tickformat": digits},
         hovertemplate=f"%{{y}}<br>%{{x}}: <b>%{{z:{digits}}}</b><extra></extra>",
         hoverongaps=False,
@@ -86,9 +135,9 @@ def asset_map(table: pd.DataFrame, title: str, note: str, digits: str, **scale: 
     )
 
 
-def _closes_shown(results: Mapping[str, Result]) -> tuple[pd.Index, Ints]:
+def _closes_shown(lineup: Lineup) -> tuple[pd.Index, Ints]:
     """The first close and those that end some periods, and the positions of those periods."""
-    first = next(iter(results.values()))
-    periods, most = len(first.periods), min(max(12_000 // len(results), 400), 3000)
+    first = lineup.first
+    periods, most = len(first.periods), min(max(12_000 // len(lineup.ranked), 400), 3000)
     ends = np.unique(np.linspace(0, periods - 1, most).round().astype(np.int64))
     return first.market.closes[first.warmup :][np.r_[0, ends + 1]], ends

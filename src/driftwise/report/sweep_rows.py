@@ -4,8 +4,8 @@ from typing import Any
 
 import pandas as pd
 
+from driftwise.analysis.lineup import Lineup
 from driftwise.analysis.sweeping.table import Sweep
-from driftwise.backtesting.result import Result
 from driftwise.errors import InputError, unknown_choice
 
 _RICHEST = 10
@@ -26,9 +26,14 @@ def winner_of(sweep: Sweep, where: dict[str, Any]) -> tuple["pd.Series[Any]", di
     return winner, {key: winner[key] for key in sweep.conditions}
 
 
+def benchmark_name(sweep: Sweep) -> str:
+    return next(iter(sweep.plan.datasets.values())).setup.benchmark_name
+
+
 def marked_runs(sweep: Sweep) -> pd.DataFrame:
-    """The runs that finished, with the hindsight benchmarks marked in `strategy` and `spec`."""
-    runs = pd.DataFrame(sweep)[sweep["error"] == ""].copy()
+    """The runs that finished. `spec` names every swept value, and it and `strategy` mark hindsight."""
+    labels = [setting.label() for setting in sweep.plan.settings] * len(sweep.plan.scenarios)
+    runs = pd.DataFrame(sweep).assign(spec=pd.Series(labels))[sweep["error"] == ""].copy()
     for column in ("strategy", "spec"):
         runs[column] = runs[column].mask(runs["hindsight"], runs[column] + " (hindsight)")
     return runs
@@ -52,12 +57,7 @@ def matching(table: pd.DataFrame, where: dict[str, Any]) -> pd.DataFrame:
     return table[table[list(where)].eq(pd.Series(where, dtype=object)).all(axis=1)]
 
 
-def best_run(sweep: Sweep, **where: Any) -> dict[str, Result]:
-    """The richest run, made again and labelled as the hindsight that it is, and buy-and-hold."""
-    plan = sweep.plan
+def best_run(sweep: Sweep, **where: Any) -> Lineup:
+    """The richest run, made again and labelled as the hindsight that it is."""
     row: Any = runs_of(sweep, winner_of(sweep, where)[1], hindsight=False)["wealth"].idxmax()
-    scenario, setting = divmod(int(row), len(plan.settings))
-    (dataset, rules), strategy = plan.scenarios[scenario], plan.settings[setting].strategy
-    assert strategy is not None  # it finished
-    result = plan.datasets[dataset].backtest(strategy, rules)
-    return {"richest run (hindsight)": result, "bah": result.buy_and_hold}
+    return Lineup({"richest run (hindsight)": sweep.plan.run(int(row))})

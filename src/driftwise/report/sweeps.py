@@ -11,10 +11,9 @@ from driftwise.errors import InputError
 from driftwise.markets.calendar import date_text
 from driftwise.report import charts, paths
 from driftwise.report.heat_maps import heat_map
-from driftwise.report.sweep_rows import best_run, matching, runs_of, winner_of
+from driftwise.report.sweep_rows import benchmark_name, best_run, matching, runs_of, winner_of
 
 _MOST_RANKS = 1000
-_OURS, _THEIRS = {"color": charts.BLUE, "width": 2}, {"color": charts.INK, "width": 2}
 _IN_SAMPLE = {"color": charts.GREY, "width": 1.5, "dash": "dash"}
 
 
@@ -58,9 +57,9 @@ def runs_figure(sweep: Sweep, **where: Any) -> go.Figure:
         for name, rows in shown.groupby("strategy", sort=False)
     ]
     level = charts.drawable([winner["buy_and_hold"]] * 2)
-    traces.append(charts.line("buy-and-hold", [0.5, len(runs) + 0.5], level, _THEIRS))
+    traces.append(charts.line(benchmark_name(sweep), [0.5, len(runs) + 0.5], level, charts.THEIRS))
     ahead = int((runs["wealth"] > winner["buy_and_hold"] * (1 + 1e-9)).sum())
-    note = f"Final wealth, in sample: {ahead:,} of {len(runs):,} runs ended ahead of buy-and-hold."
+    note = f"Final wealth, in sample: {ahead:,} of {len(runs):,} runs ended ahead of {benchmark_name(sweep)}."
     axis = charts.time_axis(runs.index) | {"title": "Rank"}
     title = f"All runs on {place(where)}"
     return charts.wealth_chart(traces, title, note + charts.off_scale(runs["wealth"]), axis)
@@ -78,7 +77,7 @@ def walk_forward_figure(sweep: Sweep, **where: Any) -> go.Figure:
     ours, theirs = (
         charts.line(name, charts.times(ends), charts.drawable(path), style, mode="lines+markers")
         for name, path, style in zip(
-            ("walk-forward", "buy-and-hold"), wealth.T, (_OURS, _THEIRS), strict=True
+            ("walk-forward", benchmark_name(sweep)), wealth.T, (charts.OURS, charts.THEIRS), strict=True
         )
     )
     held = [f"{charts.literal(row.chosen)} since {date_text(row.first)}" for row in folds.itertuples()]
@@ -95,9 +94,9 @@ def fee_figure(sweep: Sweep, **where: Any) -> go.Figure:
     winners = matching(sweep.winners, where).sort_values("fee")
     curves = {
         "best setting (hindsight)": ("wealth", _IN_SAMPLE),
-        "buy-and-hold, whole time": ("buy_and_hold", _IN_SAMPLE | {"dash": "dot"}),
-        "walk-forward": ("walk_forward", _OURS),
-        "buy-and-hold, same folds": ("walk_forward_buy_and_hold", _THEIRS),
+        f"{benchmark_name(sweep)}, whole time": ("buy_and_hold", _IN_SAMPLE | {"dash": "dot"}),
+        "walk-forward": ("walk_forward", charts.OURS),
+        f"{benchmark_name(sweep)}, same folds": ("walk_forward_buy_and_hold", charts.THEIRS),
     }
     fees = winners["fee"].to_numpy() * 1e4
     traces = [

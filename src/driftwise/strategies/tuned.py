@@ -19,9 +19,9 @@ from driftwise.engine.trader import Trader
 from driftwise.errors import InputError
 from driftwise.markets.market import Market
 from driftwise.parameters import parameter
-from driftwise.strategies.parts.seed import Seed
 from driftwise.strategies.mix import Mix, MixState
 from driftwise.strategies.parts.nesting import read_inner, write_inner
+from driftwise.strategies.parts.seed import Seed
 from driftwise.strategies.parts.spaces import checked_space, read_space, write_space
 
 REMEMBERED_TRIALS = 48

@@ -72,6 +72,7 @@ def command(
 
 
 def _print(result: "dw.Result", verdict: str) -> None:
+    from driftwise.analysis.wording import when
     from driftwise.backtesting.metrics import COSTS
 
     unused = {
@@ -85,4 +86,6 @@ def _print(result: "dw.Result", verdict: str) -> None:
         if key not in unused
     ]
     print_table(["", result.strategy.label], figures, setting(result))
-    print_text(f"Hold next: {next_holdings(result, SHOWN_WEIGHTS)}.\n\n{verdict}")
+    print_text(
+        f"Hold next: {next_holdings(result, SHOWN_WEIGHTS)}, as of {when(result.periods[-1])}.\n\n{verdict}"
+    )

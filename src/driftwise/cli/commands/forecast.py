@@ -1,11 +1,11 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import driftwise as dw
 from driftwise.cli.files import check_outputs
 from driftwise.cli.inputs import read_market
 from driftwise.cli.options import DEFAULT_READING, Data, Json, Reading
 from driftwise.cli.output import print_json, print_table
+from driftwise.cli.reports import typed_command
 from driftwise.errors import InputError
 from driftwise.forecasting.options import Model
 
@@ -43,7 +43,7 @@ def command(
     lr
         The optimiser's step size.
     plot
-        Also draw the forecast of one asset to this .html file, which works offline.
+        Also write the forecasts as a page to this .html file, which works offline.
     out
         Also save the forecasts to this .csv or .parquet file.
     """
@@ -57,12 +57,13 @@ def command(
         raise InputError(f"Cannot write {plot}: --plot takes a file that ends in .html.")
     check_outputs([data], [path.expanduser() for path in (out, plot) if path])
     market = read_market(data, reading)
+    frames = forecast_assets(market, horizon, level, model, optimizer, lr)
     if plot:
-        forecaster = dw.Forecaster(market, horizon, level, model=model, optimizer=optimizer, lr=lr)
-        forecaster.plot().write_html(plot.expanduser(), config={"displaylogo": False})
-        frames = {forecaster.asset: forecaster.forecast()}
-    else:
-        frames = forecast_assets(market, horizon, level, model, optimizer, lr)
+        from driftwise.report.page.forecasts import forecast_page
+        from driftwise.report.page.write import write_page
+
+        options = {"horizon": horizon, "level": level, "model": model, "optimizer": optimizer, "lr": lr}
+        write_page(forecast_page(market, frames, options, typed_command()), plot.expanduser())
     if out:
         import pandas as pd
 

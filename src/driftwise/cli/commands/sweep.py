@@ -122,6 +122,7 @@ def _print(table: "Sweep") -> None:
         for run in best.to_dict("records")
     ]
     title = f"The best {len(best)} of {counted(len(table), 'run')}, in sample"
-    title += f" ({place(fixed)})" * bool(fixed)
+    if fixed:
+        title += f" ({place(fixed)})"
     print_table([*varied, "run", *map(metric_name, FIGURES)], rows, title, text=len(varied) + 1)
     print_text(table.verdict)

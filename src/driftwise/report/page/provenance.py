@@ -1,6 +1,7 @@
 """The sections that every report ends with: the data check, and what is needed to rerun it."""
 
 import platform
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from importlib.metadata import version
@@ -9,14 +10,16 @@ from typing import Any
 import pandas as pd
 
 from driftwise.analysis.sweeping.store import is_built_in
-from driftwise.engine.rules import Rules
+from driftwise.backtesting.setup import Setup
 from driftwise.engine.strategy import Strategy
 from driftwise.markets.calendar import date_text
 from driftwise.markets.market import Market
-from driftwise.reading.loading import load
-from driftwise.reading.options import BUNDLED
+from driftwise.reading.origin import LoadedMarket
 from driftwise.report.page.blocks import Block, Code, Section, Table
+from driftwise.strategies.bah import BAH
+from driftwise.strategies.parts.seed import is_random, is_unseeded
 
+_GAP = re.compile(r"[(= ]\.\.\.[,)}]")
 _PACKAGES = ("driftwise", "numpy", "numba", "pandas", "scipy", "plotly")
 
 
@@ -49,21 +52,34 @@ def rerun_section(
 
 
 def call(function: str, *arguments: str, **options: Any) -> str:
-    """Python source. `arguments` are source already, and `options` are values."""
-    parts = [*arguments, *(f"{key}={value!r}" for key, value in options.items())]
+    """Python source. `arguments` are source already, and `options` are values, with ... for the user's tables."""
+    parts = [*arguments, *(f"{key}={_source(value)}" for key, value in options.items())]
     inline = f"dw.{function}({', '.join(parts)})"
     return inline if len(inline) < 100 else f"dw.{function}(\n" + "".join(f"    {p},\n" for p in parts) + ")"
 
 
+def _source(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key!r}: {_source(each)}" for key, each in value.items()) + "}"
+    return "..." if value is ... else repr(value)
+
+
 def script(markets: Mapping[str, Market], *statements: str) -> str:
     """Source that loads each market into the variable that is its key, and then runs `statements`."""
-    loads = [
-        f"{variable} = dw.load({market.name!r})"
-        if _bundled(market)
-        else f"{variable} = dw.load(..., kind={market.kind!r})  # your data: {market.name!r}"
-        for variable, market in markets.items()
-    ]
-    return "\n".join(["import driftwise as dw", "", *loads, *statements])
+    lines = [*(f"{variable} = {_loading(market)}" for variable, market in markets.items()), *statements]
+    hint = ["# Put your own table in place of each ..."] if any(map(_GAP.search, lines)) else []
+    return "\n".join(["import driftwise as dw", "", *hint, *lines])
+
+
+def _loading(market: Market) -> str:
+    if not isinstance(market, LoadedMarket):
+        return call("load", "...", kind=market.kind)
+    options = {key: value for key, value in market.origin.options.items() if key != "assets"}
+    if "assets" in market.origin.options or market.assets != market.origin.assets:
+        options["assets"] = list(market.assets)
+    source = call("load", _source(market.origin.source), **options)
+    skipped = market.origin.closes.searchsorted(market.closes[0])
+    return f"{source}.rows({skipped})" if skipped and market.assets == market.origin.assets else source
 
 
 def variables(count: int) -> list[str]:
@@ -71,25 +87,36 @@ def variables(count: int) -> list[str]:
 
 
 def strategy_source(strategy: Strategy) -> str:
-    return repr(strategy.spec) if is_built_in(strategy) else repr(strategy)
+    """A spec where one can say all of it, and otherwise the object."""
+    if not is_built_in(strategy):
+        values = {key: value if is_built_in(value) else ... for key, value in strategy.changed().items()}
+        package = "dw." if type(strategy).__module__.startswith("driftwise.") else ""
+        arguments = (f"{key}={_value_source(value)}" for key, value in values.items())
+        return f"{package}{type(strategy).__name__}({', '.join(arguments)})"
+    spec = strategy.spec
+    if is_random(strategy) and not is_unseeded(strategy) and "seed" not in strategy.changed():
+        spec += f"{',' if ':' in spec else ':'}seed={vars(strategy)['seed']}"
+    return repr(spec)
 
 
-def trading_options(rules: Rules, market: Market, warmup: int) -> dict[str, Any]:
+def _value_source(value: Any) -> str:
+    return strategy_source(value) if isinstance(value, Strategy) else _source(value)
+
+
+def trading_options(setup: Setup) -> dict[str, Any]:
     """The options of `backtest` that are not at their defaults."""
-    defaults, bundled = asdict(Rules()), _bundled(market)
-    options = {key: value for key, value in asdict(rules).items() if value != defaults[key]}
-    if warmup:
-        options["start"] = str(market.periods[warmup])
-    if bundled is None or len(bundled.periods) > len(market.periods):
-        options["end"] = str(market.periods[-1])
+    options, market, benchmark = setup.rules.changed(), setup.market, setup.benchmark
+    if setup.warmup:
+        options["start"] = date_text(market.periods[setup.warmup])
+    if not isinstance(market, LoadedMarket) or market.closes[-1] != market.origin.closes[-1]:
+        options["end"] = date_text(market.periods[-1])
+    if isinstance(benchmark, Market):
+        options["benchmark"] = benchmark.origin.source if isinstance(benchmark, LoadedMarket) else ...
+    elif benchmark != BAH():
+        options["benchmark"] = benchmark.spec if is_built_in(benchmark) else ...
     return options
 
 
-def all_settings(rules: Rules, market: Market, warmup: int) -> dict[str, Any]:
-    return asdict(rules) | {"start": date_text(market.periods[warmup]), "end": date_text(market.periods[-1])}
-
-
-def _bundled(market: Market) -> Market | None:
-    """The bundled dataset that `market` is, or is the start of."""
-    whole = load(market.name) if market.name in BUNDLED else None
-    return whole if whole and whole.rows(0, len(market.closes)).digest == market.digest else None
+def all_settings(setup: Setup) -> dict[str, Any]:
+    first, last = map(date_text, setup.market.periods[[setup.warmup, -1]])
+    return asdict(setup.rules) | {"start": first, "end": last, "benchmark": setup.benchmark_label}

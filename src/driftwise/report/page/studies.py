@@ -22,12 +22,27 @@ def study_page(study: Study, command: str | None) -> Page:
         f"Events: {describe_counts(study.counts)} · {design.penalty} penalty · horizon {design.horizon}",
         [Verdict(study.verdict)],
         [
-            Section("Results", [_errors(study), charts.pop("errors")]),
+            Section("Results", [_what_was_done(study), _errors(study), charts.pop("errors")]),
             Section("A typical event", [charts.pop("windows"), charts.pop("forecasts")]),
             Section("The optimisers", list(charts.values())),
             Section("Data check", provenance.data_check(market)),
             provenance.rerun_section(command, _python(study, settings), settings, [market]),
         ],
+    )
+
+
+def _what_was_done(study: Study) -> str:
+    source, options, _ = study.selection
+    event = (
+        f"a move in one bar of more than {options.threshold:g} times the asset's volatility over the "
+        f"{options.lookback} bars before"
+        if source is None
+        else "a row of the table of events that was given, placed at the first close that knew of it"
+    )
+    return (
+        f"An event is {event}. After each, every method forecast the next {study.design.horizon} bars from earlier "
+        "prices alone. Last price repeats the price at the event. The others extend a curve through the prices, and "
+        "differ in how they choose its stiffness, the penalty. A lower error is better."
     )
 
 
@@ -41,12 +56,10 @@ def _settings(study: Study) -> dict[str, Any]:
 def _python(study: Study, settings: dict[str, Any]) -> str:
     defaults = asdict(DEFAULT_EVENTS) | asdict(DEFAULT_DESIGN)
     changed = {key: value for key, value in settings.items() if value != defaults.get(key)}
-    source, arguments, lines = study.selection.source, ["market"], []
-    if source is not None:
-        given = repr(fspath(source)) if isinstance(source, str | PathLike) else "...  # your table of events"
-        arguments, lines = ["market", "events"], [f"events = {given}"]
-    call = provenance.call("study", *arguments, **changed)
-    return provenance.script({"market": study.market}, *lines, f"result = {call}")
+    if (source := study.selection.source) is not None:
+        changed = {"events": fspath(source) if isinstance(source, str | PathLike) else ...} | changed
+    call = provenance.call("study", "market", **changed)
+    return provenance.script({"market": study.market}, f"result = {call}")
 
 
 def _errors(study: Study) -> Table:
@@ -64,6 +77,7 @@ def _errors(study: Study) -> Table:
         columns[against] = (f"p against {against}", p_value)
     note = (
         f"Squared error of standardised log prices over the {study.design.horizon} bars after each event. "
-        "The p-values are of paired tests, with Holm's correction."
+        "MAD is the median distance from the median. A p-value is the chance of so large a gap between two equally "
+        "good methods, by a paired test with Holm's correction."
     )
     return Table.of("", table, columns, note=note)

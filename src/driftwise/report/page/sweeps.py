@@ -12,53 +12,50 @@ from driftwise.report import sweeps as figures
 from driftwise.report.formats import HEADLINE, METRIC_FORMATS, amount, p_value, percent
 from driftwise.report.heat_maps import heat_map, swept_by_strategy
 from driftwise.report.page import provenance
-from driftwise.report.page.blocks import Block, Chart, Choice, Columns, Page, Section, Table, Verdict
-from driftwise.report.page.patience import Patience, left_out
+from driftwise.report.page.blocks import Block, Chart, Columns, Menu, Page, Section, Table, Verdict
 from driftwise.report.page.rerun import sweep_section
-from driftwise.report.sweep_rows import best_run, richest_runs
+from driftwise.report.page.terms import terms_section
+from driftwise.report.sweep_rows import benchmark_name, best_run, richest_runs
 
 _MOST_CONDITIONS, _MOST_HEAT_MAPS = 12, 36
 
 
-def sweep_page(sweep: Sweep, command: str | None, seconds: float) -> Page:
-    winners, names = sweep.winners, list(dict.fromkeys(sweep["strategy"]))
-    failed = int((sweep["error"] != "").sum())
+def sweep_page(sweep: Sweep, command: str | None) -> Page:
+    choices, names = sweep.choices, list(dict.fromkeys(sweep["strategy"]))
+    facts = [f"Runs: {len(sweep):,}"]
+    if failed := int((sweep["error"] != "").sum()):
+        facts.append(f"failed: {failed:,}")
     swept = [name for name in [*sweep.parameters, "seed", *sweep.conditions[1:]] if name in sweep]
-    counts = [f"{name}: {count:,} values" for name in swept if (count := sweep[name].nunique()) > 1]
-    page = Page(
+    facts += [f"{name}: {count:,} values" for name in swept if (count := sweep[name].nunique()) > 1]
+    shown = choices[:_MOST_CONDITIONS]
+    verdicts = [Verdict(each.verdict, significant=each.convincing) for each in shown] or [
+        Verdict(sweep.verdict)
+    ]
+    if len(choices) > len(shown):
+        verdicts.append(
+            Verdict(f"Verdicts and figures cover the first {len(shown)} of {len(choices):,} conditions.")
+        )
+    places = {place(each.conditions): each.conditions for each in shown}
+    return Page(
         f"Sweep of {_listed(names, 'strategies')} on {_listed(list(sweep.markets), 'markets')}",
-        " · ".join([f"Runs: {len(sweep):,}", *[f"failed: {failed:,}"] * bool(failed), *counts]),
+        " · ".join(facts),
+        verdicts,
         [
-            Verdict(text, significant=bool(significant))
-            for text, significant in zip(
-                sweep.verdict.split("\n\n"), [*winners["significant"], False], strict=False
-            )
-        ][:_MOST_CONDITIONS],
+            Section("Out of sample", _out_of_sample(sweep, places)),
+            Section("In sample", _in_sample(sweep, places)),
+            Section("Failed runs", _failures(sweep)),
+            Section(
+                "Data check",
+                [block for each in sweep.markets.values() for block in provenance.data_check(each)],
+            ),
+            terms_section(),
+            sweep_section(sweep, command),
+        ],
     )
-    if len(winners) > _MOST_CONDITIONS:
-        note = f"Verdicts and figures cover the first {_MOST_CONDITIONS} of {len(winners):,} conditions."
-        page.verdicts.append(Verdict(note))
-    places = {place(where): where for where in _conditions(sweep)[:_MOST_CONDITIONS]}
-    sections = {
-        "Out of sample": _out_of_sample(sweep, places),
-        "In sample": _in_sample(sweep, places, Patience(seconds)),
-        "Failed runs": _failures(sweep),
-        "Data check": [block for market in sweep.markets.values() for block in provenance.data_check(market)],
-    }
-    page.sections = [Section(title, blocks) for title, blocks in sections.items() if blocks]
-    page.sections.append(sweep_section(sweep, command))
-    return page
 
 
 def _listed(names: list[str], plural: str) -> str:
     return ", ".join(names) if len(names) <= 3 else f"{len(names)} {plural}"
-
-
-def _conditions(sweep: Sweep) -> list[dict[str, Any]]:
-    return [
-        {str(key): value for key, value in row.items()}
-        for row in sweep.winners[sweep.conditions].to_dict("records")
-    ]
 
 
 def _condition_columns(sweep: Sweep) -> Columns:
@@ -72,38 +69,38 @@ def _out_of_sample(sweep: Sweep, places: dict[str, dict[str, Any]]) -> list[Bloc
     columns: Columns = {
         **conditions,
         "walk_forward": ("walk-forward wealth", amount),
-        "walk_forward_buy_and_hold": ("buy-and-hold, same folds", amount),
+        "walk_forward_buy_and_hold": (f"{benchmark_name(sweep)}, same folds", amount),
         "walk_forward_p": ("p of the lead", p_value),
     }
     note = "What choosing the setting from past data alone would have made of 1. This is the figure to quote."
     blocks: list[Block] = [Table.of("", winners, columns, words=len(conditions), note=note)]
     walked = zip(places.items(), winners["walk_forward"].notna(), strict=False)
-    if charts := [
-        (name, figures.walk_forward_figure(sweep, **where)) for (name, where), long in walked if long
-    ]:
+    if charts := {
+        name: figures.walk_forward_figure(sweep, **where) for (name, where), long in walked if long
+    }:
         folds: Columns = {
             **conditions,
             "first": ("from", date_text),
             "last": ("to", date_text),
             "chosen": ("chosen", str),
             "wealth": ("wealth", amount),
-            "buy_and_hold": ("buy-and-hold", amount),
+            "buy_and_hold": (benchmark_name(sweep), amount),
         }
         table = sweep.walk_forward
         blocks += [
-            Choice.of(charts),
+            Menu.of_figures(charts),
             Table.of("Folds", table, folds, words=len(folds) - 2, folded=len(table) > 10),
         ]
     if winners["fee"].nunique() > 1:
         others = [{key: value for key, value in where.items() if key != "fee"} for where in places.values()]
         by_name = {place(where): where for where in others}
         blocks.append(
-            Choice.of((name, figures.fee_figure(sweep, **where)) for name, where in by_name.items())
+            Menu.of_figures({name: figures.fee_figure(sweep, **where) for name, where in by_name.items()})
         )
     return blocks
 
 
-def _in_sample(sweep: Sweep, places: dict[str, dict[str, Any]], patience: Patience) -> list[Block]:
+def _in_sample(sweep: Sweep, places: dict[str, dict[str, Any]]) -> list[Block]:
     conditions = _condition_columns(sweep)
     rules: Columns = {name: (name, str) for name in sweep.parameters if name in sweep.plan.swept_rules}
     runs = conditions | {"spec": ("run", str)} | rules | {key: METRIC_FORMATS[key] for key in HEADLINE}
@@ -115,45 +112,39 @@ def _in_sample(sweep: Sweep, places: dict[str, dict[str, Any]], patience: Patien
         "winner": ("best setting (hindsight)", str),
         "settings": ("tried", "{:,}".format),
         "wealth": ("wealth", amount),
-        "buy_and_hold": ("buy-and-hold", amount),
+        "buy_and_hold": (benchmark_name(sweep), amount),
         "break_even_fee": METRIC_FORMATS["break_even_fee"],
         "p_value": ("p among all", p_value),
         "deflated_sharpe": ("deflated Sharpe", percent),
         "overfitting": ("overfitting", percent),
     }
-    note = (
-        "The best setting is known only afterwards, so its wealth flatters it. p among all (Hansen's SPA test) and "
-        "the deflated Sharpe ratio allow for every setting tried. Overfitting is how often the best setting on half "
-        "of the data is below the median on the rest."
-    )
+    note = "The best setting is known only afterwards, so its wealth flatters it. The tests allow for that."
     maps = [
         (name, strategy) for name, where in places.items() for strategy in swept_by_strategy(sweep, **where)
     ]
-    reruns = {name: patience.attempt(partial(best_run, sweep, **where)) for name, where in places.items()}
-    made = {name: results for name, results in reruns.items() if results}
-    heat = Choice.of(
-        (f"{strategy} on {name}", heat_map(sweep, strategy, **places[name]))
+    heat = {
+        f"{strategy} on {name}": heat_map(sweep, strategy, **places[name])
         for name, strategy in maps[:_MOST_HEAT_MAPS]
-    )
-    return [
+    }
+    blocks: list[Block] = [
         Table.of("", sweep.winners, columns, words=len(conditions) + 1, note=note),
-        heat,
-        *[f"These are the first {_MOST_HEAT_MAPS} of {len(maps)} heat maps."] * (len(maps) > _MOST_HEAT_MAPS),
-        Choice.of((name, figures.runs_figure(sweep, **where)) for name, where in places.items()),
+        Menu.of_figures(heat),
+    ]
+    if len(maps) > len(heat):
+        blocks.append(f"These are the first {len(heat)} of {len(maps)} heat maps.")
+    return [
+        *blocks,
         richest,
-        *(
-            Choice(
-                {
-                    name: replace(
-                        Chart.of(draw(results)),
-                        title=f"{title} of {next(iter(results.values())).strategy.spec}, the richest on {name}",
-                    )
-                    for name, results in made.items()
-                }
-            )
-            for title, draw in {"Wealth": paths.wealth_figure, "Drawdowns": paths.drawdown_figure}.items()
-        ),
-        *left_out("Wealth of the richest run", [name for name in reruns if name not in made]),
+        Menu({name: _all_and_richest(sweep, name, where) for name, where in places.items()}),
+    ]
+
+
+def _all_and_richest(sweep: Sweep, name: str, where: dict[str, Any]) -> list[Block]:
+    lineup = best_run(sweep, **where)
+    charts = (Chart.of(draw(lineup)) for draw in (paths.wealth_figure, paths.drawdown_figure))
+    return [
+        Chart.of(figures.runs_figure(sweep, **where)),
+        *(replace(chart, title=f"{chart.title} of the richest run on {name}") for chart in charts),
     ]
 
 
