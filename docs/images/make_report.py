@@ -1,6 +1,5 @@
 """Makes report.png, the top of a report as Chromium shows it. Run: python docs/images/make_report.py"""
 
-import math
 import os
 import shutil
 import subprocess
@@ -13,7 +12,7 @@ PICTURE = Path(__file__).resolve().with_name("report.png")
 FLAGS = (
     "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
     "--disable-component-update --disable-sync --hide-scrollbars --virtual-time-budget=20000 "
-    "--window-size=1088,1195"
+    "--window-size=1088,1290"
 )
 
 
@@ -21,10 +20,10 @@ def main() -> None:
     browser = shutil.which("chromium") or shutil.which("chromium-browser")
     if not browser:
         raise SystemExit("Install Chromium, and put it on PATH.")
-    comparison = dw.compare(["gp-kelly", "abo", "olmar", "bah", "best", "bcrp"], "nyse-n", fee=0.0025)
+    comparison = dw.compare(["gp-kelly", "olmar", "crp", "bcrp"], "nyse-n", fee=0.0025)
     as_root = ["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
     with TemporaryDirectory() as folder:
-        page = dw.write_report(comparison, Path(folder, "report.html"), rerun_seconds=math.inf)
+        page = dw.write_report(comparison, Path(folder, "report.html"), reruns=0)
         places = [f"--user-data-dir={folder}/profile", f"--screenshot={PICTURE}", page.as_uri()]
         subprocess.run([browser, *FLAGS.split(), *as_root, *places], check=True, capture_output=True)
 

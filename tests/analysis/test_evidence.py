@@ -139,6 +139,17 @@ def test_the_sharpe_test_agrees_with_memmels_formula():
     assert row["volatility_p"] > 0.05
 
 
+def test_runs_that_aim_at_lower_risk_are_judged_by_it():
+    returns = np.random.default_rng(0).normal(0, [0.005, 0.02, 0.02], (500, 3))
+    for spec, options in {"min-variance": {}, "bah": {"volatility": 0.05}}.items():
+        result = dw.backtest(spec, returns, kind="returns", **options)
+        ours, theirs = (f"{each.returns.std() * math.sqrt(252):.1%}" for each in (result, result.benchmark))
+        verdict = dw.evidence(result).verdict
+        assert f"volatility of {ours} a year, against {theirs}. The cut is unlikely to be luck" in verdict
+        assert f"was {result.figures['sharpe']:.2f} against" in verdict
+    assert "volatility" not in dw.evidence(dw.backtest("crp", returns, kind="returns")).verdict
+
+
 def test_a_planted_edge_is_found():
     evidence = dw.evidence(dw.compare(["crp", "pamr", "bah", "bcrp"], market(reversal=0.3)))
     assert list(evidence.table.index) == ["crp", "pamr"]
@@ -242,7 +253,7 @@ def test_sensitivities_match_separate_backtests():
     evidence = dw.evidence(dw.compare(["olmar", "up:samples=20"], prices, **options))
     assert evidence.by_fee().loc[0.001, "olmar"] == dw.backtest("olmar", prices, fee=0.001, start=21).wealth
     pd.testing.assert_frame_equal(evidence.by_fee(rerun=False), evidence.by_fee(), rtol=1e-9)
-    assert evidence.by_lag().loc[2, "bah"] == dw.backtest("bah", prices, lag=2, **options).wealth
+    assert evidence.by_lag().loc[2, "bah"] == dw.backtest("bah", prices, **options).wealth
     seeds = evidence.by_seed([0, 7])
     assert seeds.to_dict("list") == {
         "up:samples=20": [

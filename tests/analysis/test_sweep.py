@@ -110,7 +110,7 @@ def test_walk_forward_agrees_with_separate_backtests(fee, lag):
     chosen = [growth.iloc[: start - lag].prod().idxmax() for start in (60, 120, 180)]
     switches = (chosen[0] != chosen[1]) + (chosen[1] != chosen[2])
     wealth = math.prod(growth[spec].iloc[60 * fold :][:60].prod() for fold, spec in enumerate(chosen, 1))
-    winner, benchmark = table.winners.iloc[0], dw.backtest("bah", prices, fee=fee, lag=lag).wealth_path
+    winner, benchmark = table.winners.iloc[0], dw.backtest("bah", prices, fee=fee).wealth_path
     assert switches > 0 or not fee
     assert table.walk_forward["chosen"].tolist() == chosen
     assert table.walk_forward[["first", "last"]].to_numpy().tolist() == [[61, 120], [121, 180], [181, 240]]

@@ -29,11 +29,7 @@ class Breakdown:
         """The `return`, the `benchmark`'s, the `turnover`, and in money the `costs` and the closing `value`."""
         result, years = self.result, self._calendar["year"]
         growth = {"return": result.record.log_growth, "benchmark": result.benchmark.record.log_growth}
-        table = (
-            pd.DataFrame(growth, result.periods)
-            .groupby(years)
-            .agg(lambda logs: np.expm1(logs.to_numpy().sum()))
-        )
+        table = pd.DataFrame(np.expm1(pd.DataFrame(growth, result.periods).groupby(years).sum()))
         value = result.rules.capital * result.wealth_path
         at_trade = value.shift(fill_value=result.rules.capital) * result.record.overnight
         return table.assign(

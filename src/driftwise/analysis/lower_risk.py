@@ -18,7 +18,7 @@ _FIGURES = ("volatility", "sharpe")
 
 
 def has_volatility_target(result: Result) -> bool:
-    return vars(result.rules).get("volatility") is not None
+    return result.rules.volatility is not None
 
 
 def aims_at_lower_risk(result: Result) -> bool:

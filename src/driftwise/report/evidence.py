@@ -190,7 +190,7 @@ def _near_the_top(table: pd.DataFrame, benchmark: str) -> list[float] | None:
     """A log axis's range that leaves out how far losers fall, which would flatten the crossings."""
     logs = pd.DataFrame(np.log10(charts.drawable(table)), columns=table.columns)
     top, level = logs.max().max(), logs[benchmark].min()
-    floor = min(level - max(top - level, 2), logs.drop(columns=benchmark).max().max() - 2)
+    floor = min(level - max(top - level, 0.05), logs.drop(columns=benchmark).max().max() - 0.3)
     return [floor, top + 0.05 * (top - floor)] if logs.min().min() < floor else None
 
 

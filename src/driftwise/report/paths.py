@@ -100,7 +100,8 @@ def weights_figure(result: Result, label: str) -> go.Figure:
     shown, note = charts.sampled(held, MOST_SPANS)
     if held.shape[1] < result.weights.shape[1]:
         note += f" These are the {held.shape[1]} most held of {result.weights.shape[1]:,} assets."
-    top = float(shown.abs().to_numpy().max()) or 1.0
+    sizes = shown.abs().to_numpy()
+    top = float(max(sizes.max(), min(3 * sizes.mean(), 1.0))) or 1.0  # or equal weights would all be darkest
     scale = {"colorscale": charts.BLUES, "zmin": 0, "zmax": top}
     if (shown < 0).any(axis=None):
         scale, note = {"colorscale": charts.RED_TO_BLUE, "zmin": -top, "zmax": top}, f" Red is short.{note}"

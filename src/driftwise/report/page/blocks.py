@@ -77,7 +77,7 @@ class Chart:
             html.unescape((text or "").replace("<br>", " "))
             for text in (layout.title.text, layout.title.subtitle.text)
         )
-        legend = _legend(figure) if layout.showlegend else []
+        legend = [] if layout.showlegend is False else _legend(figure)
         height = layout.height - layout.margin.t + 24 if layout.height else 380
         layout.title, layout.template = None, charts.TEMPLATE
         figure.update_layout(height=height, showlegend=False, margin={"t": 24, "b": 30, "l": 30, "r": 16})
