@@ -1,14 +1,16 @@
-"""Time driftwise.load beside pandas.read_csv, and show how time and memory grow with the rows.
+"""Time driftwise.load beside pandas.read_csv, and beside another version of driftwise if one is given.
 
-Each figure comes from a fresh process, after a small file has loaded the libraries.
+Each figure is the median of a fresh process's runs, after a small file has loaded the libraries.
 """
 
 import argparse
 import multiprocessing
+import sys
 import tempfile
 import threading
 import time
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,8 +18,6 @@ import pandas as pd
 import psutil
 import pyarrow as pa
 import pyarrow.csv
-
-import driftwise as dw
 
 REPEATS = 3
 
@@ -34,21 +34,35 @@ def make_prices(rows, assets, gaps=False):
 
 def write(prices, path, layout):
     frame = prices.set_axis(prices.index.strftime("%Y-%m-%d")).reset_index()
+    options = pyarrow.csv.WriteOptions(quoting_style="none")
+    if layout == "folder of bars":
+        path.mkdir()
+        for asset, close in prices.items():
+            bars = {"Open": close.shift().bfill(), "High": close * 1.05, "Low": close * 0.95, "Close": close}
+            columns = {name: values.round(4).to_numpy() for name, values in bars.items()}
+            table = pa.table({"Date": frame["Date"], **columns, "Volume": np.arange(len(close)) + 10**6})
+            pyarrow.csv.write_csv(table, path / f"{asset}.csv", options)
+        return
     if layout == "long":
         frame = frame.melt("Date", var_name="Ticker", value_name="Close")
     if layout == "decimal commas":
         frame.to_csv(path, sep=";", decimal=",", index=False)
     else:  # several times quicker than pandas
-        options = pyarrow.csv.WriteOptions(quoting_style="none")
         pyarrow.csv.write_csv(pa.Table.from_pandas(frame), path, options)
 
 
-def read_with_driftwise(path, layout):
+def read_with_driftwise(path, layout, version=None):
+    if version and version not in sys.path:
+        sys.path.insert(0, version)
+    import driftwise as dw
+
     return dw.load(path).prices
 
 
 def read_with_pandas(path, layout):
-    """Only the call of read_csv, but for a long table, which is no use until it is pivoted."""
+    """Only the call of read_csv, and what it takes to make one table of dates by assets."""
+    if layout == "folder of bars":
+        return pd.concat([pd.read_csv(file, index_col=0)["Close"] for file in sorted(path.iterdir())], axis=1)
     if layout == "long":
         return pd.read_csv(path).pivot(index="Date", columns="Ticker", values="Close")
     dialect = {"sep": ";", "decimal": ","} if layout == "decimal commas" else {}
@@ -56,7 +70,7 @@ def read_with_pandas(path, layout):
 
 
 def measure(reader, small, path, layout, clock):
-    """The least time, the peak of added memory, and a digest of the prices."""
+    """The median time, the peak of added memory, and a digest of the prices."""
     reader(small, layout)
     process, done = psutil.Process(), threading.Event()
     sizes = [process.memory_info().rss]
@@ -71,47 +85,42 @@ def measure(reader, small, path, layout, clock):
     done.set()
     watcher.join()
     times = []
-    for _ in range(REPEATS):
+    while len(times) < REPEATS and sum(times) < 5:
         start = clock()
         reader(path, layout)
         times.append(clock() - start)
-    return min(times), max(sizes) - sizes[0], digest
+    return np.median(times), max(sizes) - sizes[0], digest
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cpu", action="store_true", help="report CPU time, for a busy machine")
-    clock = time.process_time if parser.parse_args().cpu else time.perf_counter
+    parser.add_argument("--beside", metavar="SRC", help="the src folder of another version")
+    arguments = parser.parse_args()
+    clock = time.process_time if arguments.cpu else time.perf_counter
+    readers = {"driftwise": read_with_driftwise, "pandas": read_with_pandas}
+    if arguments.beside:
+        readers["other version"] = partial(read_with_driftwise, version=arguments.beside)
     cases = [
-        ("wide", 252, 3000),
-        ("wide", 2520, 3000),
         ("wide with gaps", 2520, 3000),
-        ("wide", 2520, 300),
-        ("wide", 25200, 300),
         ("long", 2520, 500),
         ("decimal commas", 2520, 500),
+        ("folder of bars", 252, 3000),
     ]
-    print("| file | rows | assets | driftwise (s) | pandas (s) | ratio | driftwise (MB) | pandas (MB) |")
-    print("|---|--:|--:|--:|--:|--:|--:|--:|")
+    print("| file | rows | assets |", " | ".join(readers), "|")
+    print("|---|--:|--:|" + "--:|" * len(readers))
     spawn = multiprocessing.get_context("spawn")
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        ProcessPoolExecutor(1, spawn, max_tasks_per_child=1) as pool,
-    ):
-        small, path = Path(folder, "small.csv"), Path(folder, "prices.csv")
+    with ProcessPoolExecutor(1, spawn, max_tasks_per_child=1) as pool:
         for layout, rows, assets in cases:
-            write(make_prices(20, 3), small, layout)
-            write(make_prices(rows, assets, "gaps" in layout), path, layout)
-            (ours, our_peak, digest), (theirs, their_peak, expected) = (
-                pool.submit(measure, reader, small, path, layout, clock).result()
-                for reader in (read_with_driftwise, read_with_pandas)
-            )
-            np.testing.assert_allclose(digest, expected, rtol=1e-12)
-            print(
-                f"| {layout} | {rows:,} | {assets:,} | {ours:.3f} | {theirs:.3f} | {ours / theirs:.2f} "
-                f"| {our_peak / 1e6:.0f} | {their_peak / 1e6:.0f} |",
-                flush=True,
-            )
+            with tempfile.TemporaryDirectory() as folder:
+                small, path = Path(folder, "small.csv"), Path(folder, "prices.csv")
+                write(make_prices(20, 3), small, layout)
+                write(make_prices(rows, assets, "gaps" in layout), path, layout)
+                runs = [pool.submit(measure, each, small, path, layout, clock) for each in readers.values()]
+                seconds, peaks, digests = zip(*(run.result() for run in runs), strict=True)
+            np.testing.assert_allclose(digests[1:], [digests[0]] * (len(runs) - 1), rtol=1e-12)
+            cells = (f"{took:.3f} s, {peak / 1e6:.0f} MB" for took, peak in zip(seconds, peaks, strict=True))
+            print(f"| {layout} | {rows:,} | {assets:,} |", " | ".join(cells), "|", flush=True)
 
 
 if __name__ == "__main__":

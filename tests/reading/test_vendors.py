@@ -178,6 +178,36 @@ def test_early_unix_times(unit, start, save):
         assert list(dw.load(source).closes) == list(series.index)
 
 
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("Tag,A\n3. Mai 2024,2\n2. Mai 2024,1", "'3. Mai 2024' is not a date"),
+        ("Handelstag,A\n14052024,2\n13052024,1", "'14052024' is not a date"),
+        ("A,Date,B,Date\n1,2024-01-02,2,2024-01-03\n2,2024-01-03,3,2024-01-04", "different dates"),
+        ("Date,Close,Date,Close\n2024-01-02,1,2024-02-03,20\n2024-01-03,2,2024-02-04,30", "side by side"),
+        ("Date,A\n2024-01-02 10:00Z,1\n2024-01-02 11:00,2", "no time zone, though other rows"),
+        ("Date,Close\n2020-04-17,18\n2020-04-20,-37\n2020-04-21,10", "negative price. Correct it"),
+    ],
+)
+def test_what_must_not_be_guessed(text, message, save):
+    with pytest.raises(DataError, match=message):
+        dw.load(save(text))
+
+
+def test_dates_under_any_name(save):
+    for stamps in (["915148800", "-63019800"], ["20240103", "20240102"]):
+        assert growth(dw.load(save(f"A,when\n3,{stamps[0]}\n2,{stamps[1]}\n"))) == [1.5]
+    market = dw.load(save("A date,A,B date,B\n20240102,1,20240103,2\n20240103,2,20240104,3\n"))
+    np.testing.assert_array_equal(market.prices, [[1, np.nan], [2, 2], [np.nan, 3]])
+
+
+def test_wild_bars_around_their_volume():
+    frame = (bars(60) / 50) ** 20
+    frame = frame.assign(volume=np.exp(np.random.default_rng(0).normal(9, 3, 60)))
+    table = frame[["open", "high", "volume", "low", "close"]].set_axis(list("abcde"), axis=1)
+    assert dw.load(table).prices.iloc[:, 0].tolist() == frame.close.tolist()
+
+
 def test_two_digit_years(save):
     closes = dw.load(save("Date,A\n29-Dec-61,1\n31-Dec-99,2\n29-Dec-23,3\n")).closes
     assert closes.year.tolist() == [1961, 1999, 2023]

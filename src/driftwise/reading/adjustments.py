@@ -18,19 +18,19 @@ from driftwise.reading.options import Kind, Splits, option
 def with_own_adjustments(grid: Grid, kind: Kind) -> Grid:
     """Apply the table's own columns of adjustments and delisting returns, to a grid in order of time."""
     if grid.fields.keys() & ADJUSTMENTS:
-        grid = _scaled(grid, _shares(carried(grid.values), grid.fields), "adjusted by its own columns")
+        grid = _scaled(grid, _shares(_carried(grid.values), grid.fields), "adjusted by its own columns")
     if not ((gain := 1 + grid.fields.get("delisting", np.array(np.nan))) >= 0).any():
         return grid
     flat, whole = float(kind == "relatives"), 100 if kind == "percent" else 1
     changes = (np.nan_to_num(grid.values - flat) + whole) * gain - whole + flat
-    values = np.where(gain >= 0, carried(grid.values) * gain if kind == "prices" else changes, grid.values)
+    values = np.where(gain >= 0, _carried(grid.values) * gain if kind == "prices" else changes, grid.values)
     return replace(grid, values=values, notes=(*grid.notes, "with delisting returns"))
 
 
 def _shares(closes: Floats, fields: dict[str, Floats]) -> Floats:
     """What one share grows to, by splits and by dividends that are invested again."""
     given = {role: np.where(fields[role] > 0, fields[role], np.nan) for role in fields.keys() & ADJUSTMENTS}
-    shares = np.nan_to_num(carried(given.get("multiplier", 1 / given.get("divisor", closes * 0 + 1))), nan=1)
+    shares = np.nan_to_num(_carried(given.get("multiplier", 1 / given.get("divisor", closes * 0 + 1))), nan=1)
     # Yahoo lists splits and dividends beside closes that it has adjusted. Adjusted closes have many decimals, and
     # do not move with a split, whichever way round its ratio is written.
     as_traded = ~(np.abs(closes.round(4) - closes) > 1e-9).any(axis=0) & ("listed split" not in given)
@@ -79,9 +79,9 @@ def bar_fields(grid: Grid) -> tuple[dict[str, Floats], Floats | None]:
     return {name: values for name, values in fields.items() if not np.isnan(values).all()}, closes
 
 
-def carried(values: Floats) -> Floats:
+def _carried(values: Floats) -> Floats:
     """Each gap takes the value before it, and a late start the first value."""
-    return pd.DataFrame(values).ffill().bfill().to_numpy() if np.isnan(values).any() else values
+    return pd.DataFrame(values).ffill().bfill().to_numpy()
 
 
 def _scaled(grid: Grid, shares: Floats, note: str) -> Grid:

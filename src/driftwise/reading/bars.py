@@ -14,7 +14,7 @@ from driftwise.reading.names import ADJUSTMENTS, ROLE, could_be_asset, key
 from driftwise.reading.options import PlainOptions, ReadOptions
 from driftwise.reading.table import Table
 
-SAMPLE_ROWS, SAMPLE_COLUMNS = 250, 16
+_ROWS, _COLUMNS = 120, 16  # that are looked at
 _LETTERS = {"o": "open", "h": "high", "l": "low", "c": "close", "v": "volume"}
 _RANK = {name: rank for rank, name in enumerate(ROLE)}
 _NO_WORD = re.compile(r".?|[ -`]*|.*\d.*")  # as tickers and made-up names are
@@ -30,7 +30,8 @@ class Shape(NamedTuple):
 
 def find_roles(table: Table, fields: dict[int, str], shape: Shape | None, options: ReadOptions) -> Roles:
     """The column of each role among one asset's `fields`. The role "value" is the column to read."""
-    keys = {at: key(_LETTERS.get(name, name)) for at, name in fields.items()}
+    letters = _LETTERS if not shape or set("ohlc") <= set(fields.values()) else {}
+    keys = {at: key(letters.get(name, name)) for at, name in fields.items()}
     filled = [at for at in fields if table.columns[at].null_count < len(table)] or list(fields)
     known = sorted((at for at in filled if keys[at] in ROLE), key=lambda at: _RANK[keys[at]], reverse=True)
     roles = {ROLE[keys[at]]: at for at in known}
@@ -70,7 +71,7 @@ def find_shape(table: Table, columns: list[int], times: Times | None, options: R
     named = {"high", "low", "close"} <= {ROLE.get(key(table.names[at])) for at in columns}
     if options.kind in (None, "prices") and len(columns) >= 3 and not named:
         rows = times.utc.argsort() if times else np.arange(len(table))
-        sample = table.part(rows[-SAMPLE_ROWS:], columns[:SAMPLE_COLUMNS])
+        sample = table.part(rows[-_ROWS:], columns[:_COLUMNS])
         with suppress(DataError):  # the prices will meet the same fault
             values = sample.matrix(range(len(sample.names)), options.decimal, lenient=True).values
             if shape := shape_of(values, sample.names, times is not None):
@@ -83,30 +84,36 @@ def shape_of(values: Floats, header: Sequence[str], dated: bool) -> Shape | None
     """Neighbouring columns between a highest and a lowest, which are about as far apart as they move.
 
     Assets can keep such an order for a while too. But bars open where they last closed, and close anywhere in
-    their range, whereas assets keep their distance. Few rows show neither for sure, so the names count too.
+    their range. Few rows show neither for sure, so a volume beside them counts too, and so do their names.
     """
     if dated and not any(header) and len(header) > 4 and _in_order(values[:, :4], high=1, low=2):
         return Shape([1, 2, 0, 3], True)  # as Binance and MetaTrader write bars
-    steps, distances = (np.nansum(np.abs(np.diff(values, axis=axis)), axis=0) for axis in (0, 1))
-    near = (distances < 5 * (steps[1:] + steps[:-1])).tolist()
-    spans = [range(start, start + width) for width in (4, 3) for start in range(len(steps) + 1 - width)]
-    for span in (span for span in spans if all(near[span[0] : span[-1]])):
-        bars = values[(values[:, span] > 0).all(axis=1)][:, span]
+    logs = np.log(values[-_ROWS:, :_COLUMNS])
+    steps = np.fmax(np.abs(logs[1:] - logs[:-1]), 0).sum(axis=0) / (len(logs) - 1)
+    wild = steps > max(0.1, 5 * np.sort(steps[steps > 0])[:3].max(initial=0))  # as a volume is
+    calm = np.flatnonzero((steps > 0) & ~wild)
+    distances = np.fmax(np.abs(np.diff(logs[:, calm])), 0).sum(axis=0) / len(logs)
+    near = (distances < 5 * (steps[calm[1:]] + steps[calm[:-1]])).tolist()
+    starts = [(at, width) for width in (4, 3) for at in range(len(calm) + 1 - width)]
+    for span in (calm[at : at + width] for at, width in starts if all(near[at : at + width - 1])):
+        bars = logs[np.isfinite(logs[:, span]).all(axis=1)][:, span]
         low, *inside, high = np.argsort(bars.sum(axis=0), kind="stable").tolist()
         if len(bars) < 2 or not _in_order(bars, high, low):
             continue
         gap, backwards = (np.abs(bars[1:, inside[at]] - bars[:-1, inside[~at]]).sum() for at in (0, -1))
-        linked = 1.5 * min(gap, backwards) < max(gap, backwards)
+        linked = (1.3 + 12 / len(bars)) * min(gap, backwards) < max(gap, backwards)
         inside = inside if gap < backwards else inside[::-1]
         places = (bars[:, inside[-1]] - bars[:, low]) / (bars[:, high] - bars[:, low])
         restless = len(places := places[~np.isnan(places)]) >= 30 and np.abs(np.diff(places)).mean() > 0.25
-        words = not any(_NO_WORD.fullmatch(header[at]) for at in span)
-        foreign = sum(not header[at].isascii() for at in span) > 1
-        if restless or (linked and (words or len(bars) >= 20)) or (foreign and len(bars) < 30):
+        alone, names = len(calm) <= len(span) + 1, [header[at] for at in span]
+        volume = min(map(len, names)) > 1 and wild.any()
+        named = not "".join(names).isascii() or (linked and not any(map(_NO_WORD.fullmatch, names)))
+        moving = (linked and len(bars) >= 20) or (restless and (alone or len(span) == 4))
+        if moving or (len(bars) < 30 and (volume or (alone and named and sum(near) < len(span)))):
             # Another column that only ends as the close does may be an adjusted close.
-            apart = np.abs(np.delete(values, span, axis=1) - values[:, [span[inside[-1]]]])
+            apart = np.abs(np.delete(logs, span, axis=1) - logs[:, [span[inside[-1]]]])
             told = linked and dated and not ((apart[-1] == 0) & (apart > 0).any(axis=0)).any()
-            return Shape([span[at] for at in (high, low, *inside)], bool(told))
+            return Shape(span[[high, low, *inside]].tolist(), bool(told))
     return None
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -13,8 +14,8 @@ from driftwise.arrays import Bools, Floats
 from driftwise.reading.options import Decimal, option
 
 MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_MISSING = ("", "-", "--", "–", "—", ".", "na", "n/a", "<na>", "nan", "null", "none")
-_NOT_AVAILABLE = "#N/A"  # Bloomberg adds a reason
+_MISSING = ("", "-", "--", "–", "—", ".", "na", "n/a", "#n/a", "<na>", "nan", "null", "none")
+_NOT_AVAILABLE = "#n/a"  # Bloomberg adds a reason
 _CURRENCIES = "$€£¥₹₩₽₺₪฿￥"
 _NUMBER = re.compile(
     rf"[-+−(]?[{_CURRENCIES}]?\s?[-+]?[.,]?\d[\d.,'’\s]*(e[-+]?\d+)?\s?[{_CURRENCIES}%)]?", re.I
@@ -29,7 +30,7 @@ _GAPS: dict[Decimal, str] = {"point": ", '’", "comma": ". '’"}  # between th
 _SPELLING = r"[-+]?((\d+|[1-9]\d{0,2}(GAP\d{2,3})*GAP\d{3})(MARK\d*)?|MARK\d+)([eE][-+]?\d+)?"
 _MARKS: dict[Decimal, str] = {"point": "[.]", "comma": ","}
 _SWAPPED_MARKS = bytes.maketrans(b",.", b".,")
-_PROBE = 1000  # cells
+_PROBE, _PIECE = 1000, 2**16  # cells
 
 
 class BadCell(Exception):
@@ -57,7 +58,7 @@ def is_value(cell: str) -> bool:
 
 def is_word(cell: str) -> bool:
     """Whether the cell is neither a value nor the mark of a missing one."""
-    return not (cell.lower() in _MISSING or cell.upper().startswith(_NOT_AVAILABLE) or is_value(cell))
+    return not (cell.lower() in _MISSING or cell.lower().startswith(_NOT_AVAILABLE) or is_value(cell))
 
 
 def flags(booleans: pa.Array) -> Bools:
@@ -87,11 +88,13 @@ def parse_numbers(
 ) -> Numbers:
     """Read cells that share one decimal mark. If `lenient`, 2.1M is a number too, and any other text is NaN."""
     likely = decimal or (_most_fit(_fits(cells[:_PROBE])) if separator in (";", "\t") else "point")
-    if (values := _plain(cells, likely)) is not None:
+    marks = pa.array([*_MISSING, *map(str.lower, missing)])
+    if (values := _plain(cells, likely)) is None:
+        values = _plain(cells := pc.if_else(pc.is_in(pc.ascii_lower(cells), marks), None, cells), likely)
+    if values is not None:
         return Numbers(values, None, likely)
-    bare = pc.utf8_trim_whitespace(cells)
-    absent = pc.is_in(pc.utf8_lower(bare), pa.array([*_MISSING, *map(str.lower, missing)]))
-    bare = pc.if_else(pc.or_(absent, pc.starts_with(bare, _NOT_AVAILABLE, ignore_case=True)), None, bare)
+    lower = pc.utf8_lower(bare := pc.utf8_trim_whitespace(cells))
+    bare = pc.if_else(pc.or_(pc.is_in(lower, marks), pc.starts_with(lower, _NOT_AVAILABLE)), None, bare)
     if not pc.all(pc.string_is_ascii(bare), min_count=0).as_py():  # wide digits and no-break spaces
         bare = pc.replace_substring(pc.utf8_normalize(bare, "NFKC"), "−", "-")
     signs = flags(pc.ends_with(bare, "%"))
@@ -128,12 +131,18 @@ def _plain(cells: pa.ChunkedArray, decimal: Decimal | None) -> Floats | None:
 
 
 def _floats(cells: pa.ChunkedArray, decimal: Decimal) -> Floats:
-    if decimal == "comma":
-        cells = pa.concat_arrays(cells.chunks or [pa.array([], pa.string())])
-        valid, offsets, text = cells.buffers()
-        swapped = pa.py_buffer(text.to_pybytes().translate(_SWAPPED_MARKS))
-        cells = pa.StringArray.from_buffers(len(cells), offsets, swapped, valid)
-    return np.asarray(cells.cast(pa.float64()).to_numpy(zero_copy_only=False))
+    def convert(start: int) -> None:
+        piece = cells[start : start + _PIECE]
+        if decimal == "comma":
+            valid, offsets, text = pa.concat_arrays(piece.chunks).buffers()
+            swapped = pa.py_buffer(text.to_pybytes().translate(_SWAPPED_MARKS))
+            piece = pa.StringArray.from_buffers(len(piece), offsets, swapped, valid)
+        values[start : start + _PIECE] = piece.cast(pa.float64()).to_numpy(zero_copy_only=False)
+
+    values = np.empty(len(cells))
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        list((pool.map if len(cells) > _PIECE else map)(convert, range(0, len(cells), _PIECE)))
+    return values
 
 
 def _fits(cells: pa.ChunkedArray) -> dict[Decimal, Bools]:

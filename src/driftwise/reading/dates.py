@@ -161,9 +161,7 @@ def _find_order(numbers: np.ndarray, positions: list[int], dotted: bool) -> Date
     for rival in rivals:
         if (differs := (readings[best] != readings[rival]).any(axis=1)).any():
             advice = f"Give {option('date_order', best)} or --date-order {rival}."
-            raise BadCell(
-                positions[first(differs)], f"is ambiguous: nothing shows which is the day. {advice}"
-            )
+            raise BadCell(positions[first(differs)], f"is ambiguous: which number is the day? {advice}")
     return best
 
 

@@ -28,24 +28,23 @@ import pyarrow.parquet
 from python_calamine import CalamineError
 
 from driftwise.errors import DataError, InputError
-from driftwise.reading.cells import first
 from driftwise.reading.options import LIMITS, ReadOptions, check_limits, check_repeats
 from driftwise.reading.sheets import HEAD_ROWS, Sheet, to_table
 from driftwise.reading.table import Table, from_pandas
 from driftwise.reading.workbooks import read_workbook
 
-PARQUET = (".parquet", ".pq")
-WORKBOOK = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+PARQUET, WORKBOOK = (".parquet", ".pq"), (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+BINARY = PARQUET + WORKBOOK
 _STREAMS: dict[str, Callable[[Path], Any]] = {
     ".gz": gzip.open,
     ".bz2": bz2.open,
     ".xz": lzma.open,
     ".zst": lambda path: pa.input_stream(path, compression="zstd"),
 }
-SUFFIXES = (".csv", ".tsv", ".txt", ".tab", *PARQUET, *WORKBOOK, *_STREAMS, ".zip")
+SUFFIXES = (".csv", ".tsv", ".txt", ".tab", *BINARY, *_STREAMS, ".zip")
 _DAMAGE = (OSError, EOFError, ValueError, RuntimeError, lzma.LZMAError, zlib.error, zipfile.BadZipFile)
 _UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
-_ENCODINGS = (*_UNICODE, "cp1252", "cp1251", "gb18030", "cp949")
+_ENCODINGS = (*_UNICODE, "cp1252", "cp1251", "gb18030", "cp949", "cp932")
 _FIGURES = re.compile(rb"[-\d.,;\s]{4,}")  # they say nothing of the encoding, and would drown the few names
 _EXAMINED = 2**16  # bytes
 _SNIFFED = 2000  # characters
@@ -118,8 +117,8 @@ def read_bytes(path: Path) -> bytes:
 
 def split_text(data: bytes, source: str, encoding: str | None) -> Sheet:
     """The cells of CSV or one of its relatives."""
-    octets = np.frombuffer(data or b" ", np.uint8)
-    start = max(first(octets > 127) // 2 * 2 - 16, 0)  # just before the first accent, if there is one
+    accent = None if data.isascii() else re.search(rb"[\x80-\xff]", data)
+    start = max(accent.start() // 2 * 2 - 16, 0) if accent else 0
     words = _FIGURES.sub(b" ", data[start : start + _EXAMINED])
     encoding = encoding or chardet.detect(words, include_encodings=_ENCODINGS)["encoding"]
     if encoding is None:
@@ -136,8 +135,13 @@ def split_text(data: bytes, source: str, encoding: str | None) -> Sheet:
     head = csv.reader(islice(lines.readlines(50 * _SNIFFED), 2 * HEAD_ROWS), delimiter=separator)
     widths = Counter(map(len, filter(None, head)))
     width = max(widths, key=lambda width: widths[width] * width)
-    check_limits(source, rows=int(np.count_nonzero(octets == ord("\n"))) or data.count(b"\r"), columns=width)
+    check_limits(source, rows=count_lines(data) or data.count(b"\r"), columns=width)
     return _parse(data, source, encoding, separator, width, threads=len(widths) == 1)
+
+
+def count_lines(data: bytes) -> int:
+    pieces = np.array_split(np.frombuffer(data, np.uint8), len(data) // 2**18 + 1)  # which fit the cache
+    return sum(int(np.count_nonzero(piece == ord("\n"))) for piece in pieces)
 
 
 def _parse(data: bytes, source: str, encoding: str, separator: str, width: int, threads: bool) -> Sheet:
@@ -153,6 +157,7 @@ def _parse(data: bytes, source: str, encoding: str, separator: str, width: int, 
     dialect = pyarrow.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False)
     dialect.newlines_in_values, dialect.invalid_row_handler = b'"' in data, set_aside
     cells = pyarrow.csv.ConvertOptions(column_types=types, null_values=[""], strings_can_be_null=True)
+    cells.check_utf8 = not data.isascii()
     table = pyarrow.csv.read_csv(pa.BufferReader(data), layout, dialect, cells)
     if None in ragged:  # threads lose the numbers of ragged rows
         return _parse(data, source, encoding, separator, width, threads=False)
@@ -163,7 +168,10 @@ def _parse(data: bytes, source: str, encoding: str, separator: str, width: int, 
         columns = enumerate(zip_longest(*ragged.values()))
         rest = {str(at): pa.array([cell or None for cell in each], pa.string()) for at, each in columns}
         order = np.argsort(np.append(np.delete(np.arange(len(lengths)), positions), positions), kind="stable")
-        table = pa.concat_tables([table, pa.table(rest)], promote_options="default").take(order)
+        table = pa.concat_tables([table, pa.table(rest)], promote_options="default")
+        runs = np.split(order, np.flatnonzero(np.diff(order) != 1)[:99] + 1)  # a few need no copying
+        slices = (table.slice(run[0], len(run)) for run in runs)
+        table = pa.concat_tables(slices) if len(runs) < 99 else table.take(order)
     return Sheet(source, table.columns, lengths, separator)
 
 

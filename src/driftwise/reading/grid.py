@@ -31,7 +31,7 @@ class Grid:
     owners: Ints | None = None
     numbers: pd.Index | None = None  # the source's own numbers for rows without times
     adjusted: frozenset[str] = frozenset()  # the assets whose prices are labelled so
-    kind: Kind | None = None  # what the format says that the numbers are
+    kind: Kind | None = None  # what the format or the header says that the numbers are
     layout: str = ""
     notes: tuple[str, ...] = ()
 
@@ -168,4 +168,4 @@ def _spread(grids: Sequence[Grid], assets: tuple[str, ...], columns: Ints, sourc
     layout = " or ".join(dict.fromkeys(grid.layout for grid in grids))
     notes = tuple(dict.fromkeys(note for grid in grids for note in grid.notes))[:5]
     joined = Grid(values, times.take(examples), assets, source, locate, fields)
-    return replace(joined, adjusted=adjusted, layout=layout, notes=notes)
+    return replace(joined, adjusted=adjusted, kind=grids[0].kind, layout=layout, notes=notes)

@@ -17,12 +17,13 @@ from driftwise.reading.cells import MONTH, first, flags, is_date, is_value, is_w
 from driftwise.reading.dates import Times
 from driftwise.reading.grid import Grid, join, positions
 from driftwise.reading.names import are_bars, could_be_asset, could_be_ticker, key, split_compound
-from driftwise.reading.options import PlainOptions, ReadOptions, check_limits, listed, option
+from driftwise.reading.options import Kind, PlainOptions, ReadOptions, check_limits, listed, option
 from driftwise.reading.table import Table
 
-ONE_ASSET, LONG = "one asset", "long table"
+ONE_ASSET, LONG, WIDE = "one asset", "long table", "wide table"
 _SUMMARY = re.compile(r"((grand )?totals?|sum|summe|average|avg|mean|median|min|max):?", re.I)
-_DAY_OR_UNIX = r"(18|19|20)\d\d(0[1-9]|1[0-2])([0-3]\d(\d{4}|\d{6})?)?|1\d{9}(\d{3}){0,3}"
+_DIGITS = r"(18|19|20)\d\d(0[1-9]|1[0-2])([0-3]\d(\d{4}|\d{6})?)?|[0-3]?\d[0-3]\d(19|20)\d\d"
+_UNIX = r"1\d{9}(\d{3}){0,3}|-\d{8,}"
 _CRSP_CODES = (-66, -77, -88, -99)  # for a return that is not known, as a letter is
 
 
@@ -36,6 +37,8 @@ def to_grid(table: Table, asset: str, options: ReadOptions) -> Grid:
     table = _without_footer(table, dated)
     if dated is not None and (blocks := _side_by_side(table, dated, options)):
         grids = [to_grid(block, asset, replace(options, assets=None, date_column=None)) for block in blocks]
+        if len({name for grid in grids for name in grid.assets}) < sum(len(grid.assets) for grid in grids):
+            raise DataError(f"{table.source} has tables side by side. Head each one's prices with its asset.")
         return replace(join(grids, table.source).select(options.assets), layout="dates for each asset")
     columns, times, numbers = [at for at in range(len(table.names)) if at != dated], None, None
     if columns and _is_count(table, columns[0]) and (columns[0] == 0 or table.names[columns[0]]):
@@ -56,25 +59,26 @@ def _date_column(table: Table, options: ReadOptions) -> int | None:
     named = [at for name in calendar if name in keys and not _is_count(table, at := keys.index(name))]
     sure = (at for at in named if keys[at] in names.DATE or _holds_dates(table, at, serials=True))
     serials = (keys[0] in names.COUNTER and any(table.names)) or _counts_days(table.glance(0))
-    corner = [0] if _holds_dates(table, 0, serials) else []
-    likely = (at for at in range(1, len(keys)) if _is_no_price(table.cell(0, at)))
-    found = (at for at in likely if _holds_dates(table, at, serials=False))
+    found = (at for at in range(len(keys)) if _holds_dates(table, at, serials and not at))
     others = (at for at in named if keys[at] != "t" and not could_be_ticker(table.names[at]))
     unread = (at for at in others if re.match(rf"(?i)-?\d|{MONTH}|Q\d", table.cell(0, at)))
-    return next(chain(sure, corner, found, unread), None)
+    foreign = [0] if is_word(table.cell(0, 0)) and re.search(r"\b(19|20)\d\d\b", table.cell(0, 0)) else []
+    return next(chain(sure, found, unread, foreign), None)
 
 
-def _is_no_price(cell: str) -> bool:
-    """Whether a cell is a date, or could be one such as 20240131 or a Unix time on the minute."""
-    return is_date(cell) or (cell.isdecimal() and (len(cell) == 8 or int(cell[:10]) % 60 == 0))
-
-
-def _holds_dates(table: Table, column: int, serials: bool) -> bool:
-    cells, pattern = [cell for cell in table.glance(column) if not is_word(cell)], _DAY_OR_UNIX
-    if serials and not could_be_ticker(table.names[column]) and table.names[column] != "t":
-        pattern += r"|[2-5]\d{4}(\.\d+)?" + (r"|(18|19|20)\d\d" if table.names[column] else "")
-    numeric = all(re.fullmatch(rf"({pattern}|-\d{{8,}})(\.0*)?", cell) for cell in cells)
-    return bool(cells) and (numeric or any(map(is_date, cells)))
+def _holds_dates(table: Table, column: int, serials: bool = False) -> bool:
+    """Whether the first cells are spelled as dates, or are numbers that only dates are likely to be."""
+    name, cell = table.names[column], table.cell(0, column)
+    likely = serials or not column or is_date(cell) or re.fullmatch(r"-?\d{7,}(\.0)?", cell)
+    if not likely or key(name) in names.FIELDS:
+        return False
+    cells, pattern = [cell for cell in table.glance(column) if not is_word(cell)], f"{_DIGITS}|{_UNIX}"
+    if serials and not could_be_ticker(name) and name != "t":
+        pattern += r"|[2-5]\d{4}(\.\d+)?" + (r"|(18|19|20)\d\d" if name else "")
+    seconds = [abs(int(cell)) for cell in cells if re.fullmatch(r"-?\d{1,19}", cell) and not int(cell) % 60]
+    on_the_minute = len(seconds) == len(cells) and max(seconds, default=0) > 2e7
+    numeric = bool(cells) and all(re.fullmatch(rf"({pattern})(\.0*)?", cell) for cell in cells)
+    return numeric or on_the_minute or any(map(is_date, cells))
 
 
 def _counts_days(cells: list[str]) -> bool:
@@ -114,12 +118,16 @@ def _side_by_side(table: Table, dated: int, options: ReadOptions) -> list[Table]
     single = options.date_column or are_bars(table.names) or table.find(*names.TICKER) is not None
     if single and len(twins) < 2:
         return []
-    starts = [at for at in range(len(stems)) if at in (dated, *twins) or is_date(table.cell(0, at))]
+    named = (at for at, name in enumerate(table.names) if name or is_date(table.cell(0, at)))
+    starts = sorted({dated, *twins, *(at for at in named if _holds_dates(table, at))})
     spans = [range(start, stop) for start, stop in pairwise([0, *starts[1:], len(stems)])]
-    if len(spans) < 2 or min(map(len, spans)) < 2 or any(map(table.holds_words, range(len(stems)))):
-        return []
-    rows = [np.flatnonzero(np.any([table.filled(at) for at in span], axis=0)) for span in spans]
-    return [table.part(own, span) for own, span in zip(rows, spans, strict=True) if len(own)]
+    if len(spans) > 1 and min(map(len, spans)) > 1 and not any(map(table.holds_words, range(len(stems)))):
+        rows = [np.flatnonzero(np.any([table.filled(at) for at in span], axis=0)) for span in spans]
+        return [table.part(own, span) for own, span in zip(rows, spans, strict=True) if len(own)]
+    if differing := [at for at in twins if table.text(at) != table.text(dated)]:
+        cause = f"columns {dated + 1} and {differing[0] + 1} hold different dates"
+        raise DataError(f"{table.source}: {cause}. Let each be followed by its prices alone.")
+    return []
 
 
 def _asset_column(table: Table, columns: list[int], times: Times | None, options: ReadOptions) -> int | None:
@@ -172,7 +180,7 @@ def _wide(table: Table, times: Times | None, columns: list[int], asset: str, opt
         layout = ONE_ASSET if list(groups) == [asset] else "fields by asset"
         layout += f", column {' or '.join(map(repr, dict.fromkeys(read)))}"
     else:
-        (assets, skipped), layout = _assets(table, header, wanted), "wide table"
+        (assets, skipped), layout = _assets(table, header, wanted), WIDE
         if skipped:
             table = replace(table, notes=(*table.notes, f"skipped column {table.label(*skipped)}"))
     check_limits(table.source, assets=len(assets))
@@ -229,8 +237,9 @@ def _check_distinct(table: Table, header: dict[int, str]) -> None:
 def _read(table: Table, assets: dict[str, Roles], layout: str, options: ReadOptions) -> Grid:
     """Parse each asset's columns. A fault in the prices is an error, and one in another field an empty cell."""
     read = [roles["value"] for roles in assets.values()]
-    crsp = key(table.names[read[0]]) if table.find("permno") is not None else None
-    missing = [*listed(options.missing), *(ascii_uppercase if crsp == "ret" else ())]
+    field = "" if layout == WIDE else key(table.names[read[0]])
+    crsp = field == "ret" and table.find("permno") is not None
+    missing = [*listed(options.missing), *(ascii_uppercase if crsp else ())]
     values, percent, decimal = table.matrix(read, options.decimal, *missing)
     if percent is not None and options.kind in (None, "prices"):
         row, at = divmod(first(percent), len(read))
@@ -238,9 +247,10 @@ def _read(table: Table, assets: dict[str, Roles], layout: str, options: ReadOpti
         raise table.error(row, read[at], cause)
     if percent is not None and options.kind != "percent":
         values[percent] /= 100
-    if crsp in ("ret", "prc"):  # a minus marks the midpoint of bid and ask, and 0 the lack of both
-        unknown = np.isin(values, _CRSP_CODES) if crsp == "ret" else values == 0
-        values = np.where(unknown, np.nan, values if crsp == "ret" else np.abs(values))
+    if crsp:
+        values[np.isin(values, _CRSP_CODES)] = np.nan
+    if field == "prc":  # a minus marks the midpoint of bid and ask, and 0 the lack of both
+        values = np.where(values == 0, np.nan, np.abs(values))
     fields = {}
     for role in {role for roles in assets.values() for role in roles} - {"value", "adjusted"}:
         columns = {at: roles[role] for at, roles in enumerate(assets.values()) if role in roles}
@@ -251,4 +261,5 @@ def _read(table: Table, assets: dict[str, Roles], layout: str, options: ReadOpti
                 fields[role][:, list(columns)] = numbers
     grid = Grid(values, None, tuple(assets), table.source, lambda row, at: table.place(row, read[at]), fields)
     adjusted = frozenset(name for name, roles in assets.items() if "adjusted" in roles)
-    return replace(grid, adjusted=adjusted, layout=layout, notes=table.notes)
+    kind: Kind | None = "prices" if field in {*names.ADJUSTED, *names.CLOSE, "price"} else None
+    return replace(grid, adjusted=adjusted, kind=kind, layout=layout, notes=table.notes)

@@ -12,7 +12,7 @@ from driftwise.errors import DataError, InputError
 from driftwise.markets.calendar import date_text
 from driftwise.markets.market import Market
 from driftwise.parameters import parameter, takes
-from driftwise.reading.adjustments import bar_fields, carried, settle_splits, with_own_adjustments
+from driftwise.reading.adjustments import bar_fields, settle_splits, with_own_adjustments
 from driftwise.reading.grid import Grid, positions
 from driftwise.reading.options import Kind, ReadOptions, listed, option
 from driftwise.reading.origin import with_origin
@@ -32,7 +32,7 @@ class _LoadArguments(ReadOptions):
 @takes(_LoadArguments)
 def load(given: _LoadArguments) -> Market:
     """Read and validate a market. An InputError names the option or the cell at fault, and the cause."""
-    return read(given.source, ReadOptions.of(given))
+    return read(given.source, given)
 
 
 def read(source: Any, reading: ReadOptions) -> Market:
@@ -48,7 +48,7 @@ def _narrow(market: Market, reading: ReadOptions) -> Market:
     has_inputs = reading.signals or reading.volume is not None
     inputs = ("signals", "volume", "close_time", *SPELLING) if has_inputs else ()
     for name, value in reading.changed().items():
-        if name not in ("assets", *inputs) and value not in (market.kind, "real"):
+        if name not in ("source", "assets", *inputs) and value not in (market.kind, "real"):
             advice = "Give it to the call of load that reads the data."
             raise InputError(f"{name}={value!r} cannot apply to a Market, which was already read. {advice}")
     if reading.assets is None:
@@ -92,10 +92,10 @@ def _check_prices(grid: Grid, lowest: float, highest: float, by_default: bool) -
     if lowest < 0:
         advice = "Correct it, empty the cell, or name it with --missing."
         sizes, middle = np.abs(prices[~np.isnan(prices)]), np.nanmedian(prices)
-        around_zero = (prices < 0).sum() >= 0.1 * len(sizes) and abs(middle) < 0.8 * sizes.mean()
+        around_zero = (prices < 0).any(axis=0).mean() > 0.5 and abs(middle) < 0.8 * sizes.mean()
         if "close" in grid.fields and not (grid.fields["close"] < 0).any():
             advice = "Its adjustment has gone wrong. Read the unadjusted close, as with --price-column Close."
-        elif by_default and around_zero and not grid.fields:
+        elif by_default and around_zero and not grid.kind:
             kind, other = ("percent", "returns") if np.median(sizes) > 0.15 else ("returns", "percent")
             advice = f"If the table holds returns, give {option('kind', kind)}, or --kind {other}."
         raise grid.error(prices < 0, f"is a negative price. {advice}")
@@ -124,9 +124,16 @@ def _from_prices(grid: Grid) -> Floats:
         raise DataError(f"{grid.source} has one row of prices, and a period needs two. Add the row before.")
     cause = f"is followed by a positive price. If it means no price, give {option('missing', '0')}."
     _end_at_zero(grid, prices, prices > 0, cause)
-    moves, latest = np.empty_like(prices), carried(prices)
+    moves = np.empty_like(prices)
     moves[0] = prices[0] / prices[0]
-    np.divide(prices[1:], latest[:-1], out=moves[1:])
+    np.divide(prices[1:], prices[:-1], out=moves[1:])
+    if (empty := np.isnan(prices)).any():
+        # Asset by asset, gaps start and end in turn, so each end is paired with the change before it.
+        columns, rows = np.divmod(np.flatnonzero((empty[1:] != empty[:-1]).T), len(prices) - 1)
+        ends = np.flatnonzero(empty[rows, columns])
+        row, column = rows[ends] + 1, columns[ends]
+        resumes = (ends > 0) & (columns[ends - 1] == column)
+        moves[row, column] = prices[row, column] / prices[np.where(resumes, rows[ends - 1], row), column]
     return moves
 
 
@@ -169,7 +176,8 @@ def _describe(market: Market, layout: str = "", notes: tuple[str, ...] = ()) -> 
     empty, words = np.isnan(market.moves), "percent returns" if market.kind == "percent" else market.kind
     ends = (date_text(str(end)[:19].replace("T", " ")) for end in market.closes.to_numpy()[[0, -1]])
     parts = [layout, f"{words} of {_count(len(market.assets), 'asset')}", _count(len(empty) - 1, "period")]
-    never, before = empty.all(axis=0).sum(), empty[:, empty[0]].argmin(axis=0)
+    late = empty[:, empty[0]]
+    never, before = late.all(axis=0).sum(), late.argmin(axis=0)
     gaps = np.count_nonzero(empty) - before.sum() - never * len(empty)
     parts.append(" to ".join(ends) if market.dated else "no dates")
     parts.append(f"{_count(gaps, 'price')} missing" if gaps else "no gaps")

@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from dataclasses import replace
 from difflib import get_close_matches
-from importlib.resources import files
+from importlib import resources
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -16,9 +16,9 @@ import pyarrow as pa
 from driftwise import progress
 from driftwise.errors import DataError, InputError, unknown_choice
 from driftwise.markets.calendar import date_text
-from driftwise.reading.bars import SAMPLE_COLUMNS, SAMPLE_ROWS, shape_of
+from driftwise.reading import files
+from driftwise.reading.bars import shape_of
 from driftwise.reading.dates import Times
-from driftwise.reading.files import PARQUET, SUFFIXES, WORKBOOK, read_bytes, read_table, reading, split_text
 from driftwise.reading.grid import Grid, join
 from driftwise.reading.layouts import LONG, ONE_ASSET, to_grid
 from driftwise.reading.names import are_tickers
@@ -26,6 +26,7 @@ from driftwise.reading.options import BUNDLED, ReadOptions, check_limits, option
 from driftwise.reading.sheets import to_table
 from driftwise.reading.table import from_pandas, is_mere_count
 
+_NO_DATA = re.compile(r"\.|~\$|readme|license", re.I)
 _BATCH = 2**25  # bytes of a folder's files that are parsed as one
 # What Binance and Investing.com add to an asset's name when they name its file.
 _DECORATION = re.compile(r"-\d+(s|m|h|d|w|mo)-\d{4}(-\d\d){1,2}$| (Stock Price History|Historical Data)$")
@@ -38,7 +39,7 @@ def read_grid(source: Any, options: ReadOptions) -> tuple[Grid, str]:
     elif isinstance(source, str) and (name := source.lower().replace("_", "-")) in BUNDLED:
         if options.kind not in (None, "relatives"):
             raise InputError(f"{name} holds relatives, so it cannot be read as {options.kind}.")
-        with (files("driftwise.reading") / "bundled" / f"{name}.npz").open("rb") as file:
+        with (resources.files("driftwise.reading") / "bundled" / f"{name}.npz").open("rb") as file:
             grid = _read_object(np.load(file)["relatives"], name, ReadOptions(assets=options.assets))
         grid = replace(grid, kind="relatives")
     elif source and len((path := Path(source).expanduser()).name) < 256 and path.exists():
@@ -54,7 +55,7 @@ def read_grid(source: Any, options: ReadOptions) -> tuple[Grid, str]:
 
 
 def _read_file(path: Path, options: ReadOptions) -> Grid:
-    return to_grid(read_table(path, _named_columns(options), options), _asset_of(path), options)
+    return to_grid(files.read_table(path, _named_columns(options), options), _asset_of(path), options)
 
 
 def _named_columns(options: ReadOptions) -> list[str]:
@@ -62,24 +63,24 @@ def _named_columns(options: ReadOptions) -> list[str]:
 
 
 def _asset_of(path: Path) -> str:
-    while path.suffix.lower() in SUFFIXES:
+    while path.suffix.lower() in files.SUFFIXES:
         path = Path(path.stem)
     return _DECORATION.sub("", path.name)
 
 
 def _read_folder(folder: Path, options: ReadOptions) -> Grid:
     """Text files that start with the same line are parsed as one, so that their header is found once."""
-    paths = [path for path in sorted(folder.iterdir()) if path.suffix.lower() in SUFFIXES and path.is_file()]
-    paths = [path for path in paths if not path.name.lower().startswith((".", "~$", "readme", "license"))]
+    names = (path for path in folder.iterdir() if not _NO_DATA.match(path.name))
+    paths = sorted(path for path in names if path.suffix.lower() in files.SUFFIXES and path.is_file())
     if not paths:
-        raise DataError(f"{folder} holds no file that ends in {', '.join(SUFFIXES)}.")
+        raise DataError(f"{folder} holds no file that ends in {', '.join(files.SUFFIXES)}.")
     grids: list[Grid] = []
     batches: dict[bytes, dict[Path, bytes]] = {}
     size, whole = 0, replace(options, assets=None)
     with progress.task(f"Reading {folder}", len(paths)) as advance:
         for path in paths:
-            with reading(path):
-                data = b"" if path.suffix.lower() in PARQUET + WORKBOOK else read_bytes(path)
+            with files.reading(path):
+                data = b"" if path.suffix.lower() in files.BINARY else files.read_bytes(path)
             header = data[: data.find(b"\n") + 1]
             batches.setdefault(header, {})[path] = data[len(header) :].rstrip(b"\r\n")
             if (size := size + (len(data) or path.stat().st_size)) > _BATCH or path == paths[-1]:
@@ -93,7 +94,7 @@ def _read_folder(folder: Path, options: ReadOptions) -> Grid:
 
 def _read_batch(header: bytes, bodies: dict[Path, bytes], options: ReadOptions) -> list[Grid]:
     """In any doubt, the files are read one by one."""
-    paths, lengths = list(bodies), [body.count(b"\n") + 1 for body in bodies.values()]
+    paths, lengths = list(bodies), [files.count_lines(body) + 1 for body in bodies.values()]
     leader, starts = _read_file(paths[0], options), np.cumsum([2, *lengths])
 
     def origin(row: int) -> tuple[str, int]:
@@ -101,9 +102,9 @@ def _read_batch(header: bytes, bodies: dict[Path, bytes], options: ReadOptions) 
         return str(paths[at]), row - starts[at] + 2
 
     joint = replace(options, asset_column="\0") if leader.owners is None else options
-    with suppress(DataError), reading(paths[0]):
+    with suppress(DataError), files.reading(paths[0]):
         if paths[1:] and header and b"\0" not in header and leader.layout.startswith((ONE_ASSET, LONG)):
-            sheet = split_text(header + b"\n".join(bodies.values()), leader.source, options.encoding)
+            sheet = files.split_text(header + b"\n".join(bodies.values()), leader.source, options.encoding)
             table = replace(to_table(sheet, _named_columns(options)), origin=origin)
             if leader.owners is None:  # each file's name stands in for a column of tickers
                 tickers = pa.array(map(_asset_of, paths)).dictionary_encode()
@@ -120,7 +121,7 @@ def _read_matlab(path: Path, options: ReadOptions) -> Grid:
     """The OLPS toolbox keeps a matrix of relatives in the variable `data`."""
     from scipy.io import matlab
 
-    with reading(path, matlab.MatReadError, IndexError, TypeError):
+    with files.reading(path, matlab.MatReadError, IndexError, TypeError):
         shapes = {name: shape for name, shape, form in matlab.whosmat(path) if form in ("double", "single")}
         name = options.sheet or (next(iter(shapes)) if len(shapes) == 1 else "data")
         if name not in shapes:
@@ -146,7 +147,7 @@ def _read_object(source: Any, title: str, options: ReadOptions) -> Grid:
     plain = (dated or counted) and frame.columns.nlevels == 1 and not _named_columns(options)
     if plain and are_tickers(header) and (values := frame.to_numpy()).dtype.kind in "iuf":
         values, unnamed = np.array(values, float, order="C"), isinstance(frame.columns, pd.RangeIndex)
-        if unnamed or not shape_of(values[-SAMPLE_ROWS:, :SAMPLE_COLUMNS], header, dated):
+        if unnamed or not shape_of(values, header, dated):
             check_limits(title, assets=len(header))
             times = Times.of(pd.DatetimeIndex(index)) if dated else None
             return Grid(values, times, header, title, locate, numbers=index).select(options.assets)

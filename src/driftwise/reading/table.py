@@ -1,5 +1,6 @@
 """A user's table: named columns of cells, which know where they came from."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -29,6 +30,7 @@ from driftwise.reading.names import DATE, are_fields, key
 from driftwise.reading.options import DateOrder, Decimal
 
 _GLANCE = 20  # rows
+_UNNAMED = re.compile(r"^Unnamed: \d+$")  # what pandas calls a column without a name
 _LIKE_A_NUMBER = r"#[A-Z/0]+[!?]|\W*\d[\d.,]*\s?\D{0,4}|\D{1,4}\d+[.,]\d[\d.,]*"
 
 
@@ -85,7 +87,7 @@ class Table:
 
     def holds_words(self, column: int) -> bool:
         """Whether a column is of text. One with any number in it is not, so that its text is reported."""
-        if self.columns[column].type != pa.string() or self.cell(0, column).replace(".", "").isdecimal():
+        if self.columns[column].type != pa.string() or is_value(self.cell(0, column)):
             return False
         words = bool(sampled := self.glance(column)) and all(map(is_word, sampled))
         return words and not matches(self.columns[column].unique(), _LIKE_A_NUMBER).any()
@@ -188,7 +190,7 @@ def from_pandas(frame: pd.DataFrame, source: str) -> Table:
     dated = [len(level) and is_date(str(level[0])) for level in levels]
     index = ["Date" if dates else str(level.name or "") for level, dates in zip(levels, dated, strict=True)]
     tiers = map(frame.columns.get_level_values, range(frame.columns.nlevels))
-    header = [[date_text(name).strip() for name in tier] for tier in tiers]
+    header = [[_UNNAMED.sub("", date_text(name).strip()) for name in tier] for tier in tiers]
     names, *below = sorted(header, key=lambda tier: (not are_fields(tier), len(set(tier)) > 1))
     if below and (below[1:] or not (are_fields(names) or len(set(names)) == 1)):
         raise DataError(f"{source} has levels of columns that are not a field and a ticker. Select one.")
