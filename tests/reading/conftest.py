@@ -11,8 +11,12 @@ def prices():
     return pd.DataFrame(values, pd.bdate_range("2023-10-30", periods=8, name="Date"), ["ACME", "LOW", "NA"])
 
 
-@pytest.fixture
-def save(tmp_path):
+@pytest.fixture(params=["small", "large"])
+def save(tmp_path, request, monkeypatch):
+    """Writes a text file. Large ones have their plain decimals parsed as floats, with the same result."""
+    if request.param == "large":
+        monkeypatch.setattr("driftwise.reading.files._LARGE", 0)
+
     def write(text, name="prices.csv", encoding="utf-8"):
         path = tmp_path / name
         path.parent.mkdir(exist_ok=True)

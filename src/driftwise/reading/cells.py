@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -14,7 +13,7 @@ from driftwise.arrays import Bools, Floats
 from driftwise.reading.options import Decimal, option
 
 MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_MISSING = ("", "-", "--", "–", "—", ".", "na", "n/a", "#n/a", "<na>", "nan", "null", "none")
+MISSING = ("", "-", "--", "–", "—", ".", "na", "n/a", "#n/a", "<na>", "nan", "null", "none")
 _NOT_AVAILABLE = "#n/a"  # Bloomberg adds a reason
 _CURRENCIES = "$€£¥₹₩₽₺₪฿￥"
 _NUMBER = re.compile(
@@ -29,8 +28,7 @@ _DATE = re.compile(
 _GAPS: dict[Decimal, str] = {"point": ", '’", "comma": ". '’"}  # between thousands, or India's hundreds
 _SPELLING = r"[-+]?((\d+|[1-9]\d{0,2}(GAP\d{2,3})*GAP\d{3})(MARK\d*)?|MARK\d+)([eE][-+]?\d+)?"
 _MARKS: dict[Decimal, str] = {"point": "[.]", "comma": ","}
-_SWAPPED_MARKS = bytes.maketrans(b",.", b".,")
-_PROBE, _PIECE = 1000, 2**16  # cells
+_PROBE = 1000  # cells
 
 
 class BadCell(Exception):
@@ -58,7 +56,7 @@ def is_value(cell: str) -> bool:
 
 def is_word(cell: str) -> bool:
     """Whether the cell is neither a value nor the mark of a missing one."""
-    return not (cell.lower() in _MISSING or cell.lower().startswith(_NOT_AVAILABLE) or is_value(cell))
+    return not (cell.lower() in MISSING or cell.lower().startswith(_NOT_AVAILABLE) or is_value(cell))
 
 
 def flags(booleans: pa.Array) -> Bools:
@@ -88,11 +86,9 @@ def parse_numbers(
 ) -> Numbers:
     """Read cells that share one decimal mark. If `lenient`, 2.1M is a number too, and any other text is NaN."""
     likely = decimal or (_most_fit(_fits(cells[:_PROBE])) if separator in (";", "\t") else "point")
-    marks = pa.array([*_MISSING, *map(str.lower, missing)])
-    if (values := _plain(cells, likely)) is None:
-        values = _plain(cells := pc.if_else(pc.is_in(pc.ascii_lower(cells), marks), None, cells), likely)
-    if values is not None:
+    if (values := _plain(cells, likely)) is not None:
         return Numbers(values, None, likely)
+    marks = pa.array([*MISSING, *map(str.lower, missing)])
     lower = pc.utf8_lower(bare := pc.utf8_trim_whitespace(cells))
     bare = pc.if_else(pc.or_(pc.is_in(lower, marks), pc.starts_with(lower, _NOT_AVAILABLE)), None, bare)
     if not pc.all(pc.string_is_ascii(bare), min_count=0).as_py():  # wide digits and no-break spaces
@@ -131,18 +127,9 @@ def _plain(cells: pa.ChunkedArray, decimal: Decimal | None) -> Floats | None:
 
 
 def _floats(cells: pa.ChunkedArray, decimal: Decimal) -> Floats:
-    def convert(start: int) -> None:
-        piece = cells[start : start + _PIECE]
-        if decimal == "comma":
-            valid, offsets, text = pa.concat_arrays(piece.chunks).buffers()
-            swapped = pa.py_buffer(text.to_pybytes().translate(_SWAPPED_MARKS))
-            piece = pa.StringArray.from_buffers(len(piece), offsets, swapped, valid)
-        values[start : start + _PIECE] = piece.cast(pa.float64()).to_numpy(zero_copy_only=False)
-
-    values = np.empty(len(cells))
-    with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        list((pool.map if len(cells) > _PIECE else map)(convert, range(0, len(cells), _PIECE)))
-    return values
+    if decimal == "comma":  # a point must then fail
+        cells = pc.replace_substring(pc.replace_substring(cells, ".", "?"), ",", ".")
+    return np.asarray(cells.cast(pa.float64()).to_numpy())
 
 
 def _fits(cells: pa.ChunkedArray) -> dict[Decimal, Bools]:

@@ -10,8 +10,9 @@ import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from itertools import islice, zip_longest
 from os import PathLike
 from pathlib import Path
@@ -28,8 +29,9 @@ import pyarrow.parquet
 from python_calamine import CalamineError
 
 from driftwise.errors import DataError, InputError
-from driftwise.reading.options import LIMITS, ReadOptions, check_limits, check_repeats
-from driftwise.reading.sheets import HEAD_ROWS, Sheet, to_table
+from driftwise.reading.cells import MISSING, is_value
+from driftwise.reading.options import LIMITS, Decimal, ReadOptions, check_limits, check_repeats
+from driftwise.reading.sheets import HEAD_ROWS, Rows, Sheet, to_table
 from driftwise.reading.table import Table, from_pandas
 from driftwise.reading.workbooks import read_workbook
 
@@ -46,7 +48,8 @@ _DAMAGE = (OSError, EOFError, ValueError, RuntimeError, lzma.LZMAError, zlib.err
 _UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
 _ENCODINGS = (*_UNICODE, "cp1252", "cp1251", "gb18030", "cp949", "cp932")
 _FIGURES = re.compile(rb"[-\d.,;\s]{4,}")  # they say nothing of the encoding, and would drown the few names
-_EXAMINED = 2**16  # bytes
+_MARKS = frozenset([*MISSING, *map(str.upper, MISSING), "NaN", "None"])
+_EXAMINED, _LARGE = 2**16, 2**19  # bytes
 _SNIFFED = 2000  # characters
 _DEFAULTS = ReadOptions()
 
@@ -64,7 +67,7 @@ def read_table(
     return to_table(_read_sheet(path, options), expected, optional)
 
 
-def read_rows(path: str | PathLike[str], options: ReadOptions = _DEFAULTS) -> list[list[str]]:
+def read_rows(path: str | PathLike[str], options: ReadOptions = _DEFAULTS) -> Rows:
     """Every row of a file as it was written, with its titles, blank rows, ragged rows and further tables."""
     path = Path(path).expanduser()
     if path.suffix.lower() in PARQUET:
@@ -94,7 +97,7 @@ def _read_sheet(path: Path, options: ReadOptions) -> Sheet:
     with reading(path, LookupError, SyntaxError, CalamineError):
         if path.suffix.lower() in WORKBOOK:
             return read_workbook(path, options)
-        return split_text(read_bytes(path), str(path), options.encoding)
+        return split_text(read_bytes(path), str(path), options)
 
 
 def read_bytes(path: Path) -> bytes:
@@ -115,12 +118,12 @@ def read_bytes(path: Path) -> bytes:
     return data
 
 
-def split_text(data: bytes, source: str, encoding: str | None) -> Sheet:
+def split_text(data: bytes, source: str, options: ReadOptions) -> Sheet:
     """The cells of CSV or one of its relatives."""
     accent = None if data.isascii() else re.search(rb"[\x80-\xff]", data)
     start = max(accent.start() // 2 * 2 - 16, 0) if accent else 0
     words = _FIGURES.sub(b" ", data[start : start + _EXAMINED])
-    encoding = encoding or chardet.detect(words, include_encodings=_ENCODINGS)["encoding"]
+    encoding = options.encoding or chardet.detect(words, include_encodings=_ENCODINGS)["encoding"]
     if encoding is None:
         raise DataError(f"{source} is not text. Save it as CSV, Parquet or Excel, with the matching suffix.")
     lines = io.TextIOWrapper(io.BytesIO(data), encoding, newline="")
@@ -132,11 +135,16 @@ def split_text(data: bytes, source: str, encoding: str | None) -> Sheet:
         raise DataError(f"{source} has no clear separator. Use commas, semicolons or tabs throughout.")
     separator = dialect.delimiter or "\t"  # a single column has none
     lines.seek(0)
-    head = csv.reader(islice(lines.readlines(50 * _SNIFFED), 2 * HEAD_ROWS), delimiter=separator)
+    wide = len(sample) > _SNIFFED + 200
+    head = list(islice(csv.reader(lines, delimiter=separator), 8 if wide else 2 * HEAD_ROWS))
     widths = Counter(map(len, filter(None, head)))
     width = max(widths, key=lambda width: widths[width] * width)
     check_limits(source, rows=count_lines(data) or data.count(b"\r"), columns=width)
-    return _parse(data, source, encoding, separator, width, threads=len(widths) == 1)
+    parse = partial(_parse, data, source, encoding, separator)
+    with suppress(pa.ArrowInvalid):  # a later cell is no plain number after all
+        if len(data) > _LARGE:
+            return parse(*_column_types(head, width, options.decimal))
+    return parse([pa.string()] * width, ".", [])
 
 
 def count_lines(data: bytes) -> int:
@@ -144,35 +152,59 @@ def count_lines(data: bytes) -> int:
     return sum(int(np.count_nonzero(piece == ord("\n"))) for piece in pieces)
 
 
-def _parse(data: bytes, source: str, encoding: str, separator: str, width: int, threads: bool) -> Sheet:
-    ragged: dict[Any, list[str]] = {}
+def _column_types(head: Rows, width: int, decimal: Decimal | None) -> tuple[list[pa.DataType], str, Rows]:
+    """Floats where a column starts with plain decimals, which is quicker, their mark, and the rows above."""
+    for mark in {None: ".,", "point": ".", "comma": ","}[decimal]:
+        sure = re.compile(rf"-?\d+[{mark}](\d\d?|\d{{4,}})").fullmatch
+        if start := next((at for at, row in enumerate(head) if any(map(sure, row[1:]))), 0):
+            texts = {
+                0,
+                *(at for row in head[:start] for at, cell in enumerate(row) if is_value(cell.strip())),
+            }
+            columns = enumerate(zip(*(row for row in head[start:] if len(row) == width), strict=True))
+            floats = {
+                at for at, cells in columns if any(map(sure, cells)) or _MARKS.issuperset(cells)
+            } - texts
+            return [pa.float64() if at in floats else pa.string() for at in range(width)], mark, head[:start]
+    return [pa.string()] * width, ".", []
 
+
+def _parse(
+    data: bytes, source: str, codec: str, separator: str, types: list[pa.DataType], mark: str, heading: Rows
+) -> Sheet:
     def set_aside(row: pyarrow.csv.InvalidRow) -> str:
-        ragged[row.number] = next(csv.reader([row.text], delimiter=separator, skipinitialspace=True))
+        aside[row.number] = next(csv.reader([row.text], delimiter=separator, skipinitialspace=True))
         return "skip"
 
-    types = dict.fromkeys(map(str, range(width)), pa.string())
-    layout = pyarrow.csv.ReadOptions(use_threads=threads, column_names=list(types), encoding=encoding)
-    layout.block_size = min(max(2**22, 2**13 * width), 2**26)  # a wide table needs many rows a block
-    dialect = pyarrow.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False)
-    dialect.newlines_in_values, dialect.invalid_row_handler = b'"' in data, set_aside
-    cells = pyarrow.csv.ConvertOptions(column_types=types, null_values=[""], strings_can_be_null=True)
-    cells.check_utf8 = not data.isascii()
-    table = pyarrow.csv.read_csv(pa.BufferReader(data), layout, dialect, cells)
-    if None in ragged:  # threads lose the numbers of ragged rows
-        return _parse(data, source, encoding, separator, width, threads=False)
-    lengths = np.full(len(table) + len(ragged), width)
-    if ragged:
-        lengths[positions := np.array(list(ragged)) - 1] = list(map(len, ragged.values()))
+    schema = pa.schema((str(at), kind) for at, kind in enumerate(types))
+    layout = pyarrow.csv.ReadOptions(column_names=schema.names, encoding=codec)
+    layout.skip_rows_after_names, layout.block_size = len(heading), min(max(2**22, 2**13 * len(types)), 2**26)
+    dialect = pyarrow.csv.ParseOptions(ignore_empty_lines=False, invalid_row_handler=set_aside)
+    dialect.delimiter, dialect.newlines_in_values = separator, data.find(b'"', max(data.find(b"\n"), 0)) >= 0
+    cells = pyarrow.csv.ConvertOptions(column_types=schema, null_values=list(_MARKS), decimal_point=mark)
+    footer = data.count(separator.encode(), max(data.rfind(b"\n", 0, -1), 0)) < len(types) - 1
+    for threads in (not footer, False):  # threads lose the numbers of ragged rows
+        layout.use_threads = threads
+        aside: dict[Any, list[str]] = dict(enumerate(heading, 1))
+        table = pyarrow.csv.read_csv(pa.BufferReader(data), layout, dialect, cells)
+        if None not in aside:
+            break
+    lengths = np.full(len(table) + len(aside), len(types))
+    if aside:
+        lengths[positions := np.array(list(aside)) - 1] = list(map(len, aside.values()))
         check_limits(source, rows=len(lengths), columns=lengths.max())
-        columns = enumerate(zip_longest(*ragged.values()))
-        rest = {str(at): pa.array([cell or None for cell in each], pa.string()) for at, each in columns}
+        columns = {str(at): column for at, column in enumerate(zip_longest(*aside.values()))}
+        floats = [columns.pop(field.name, ()) for field in schema if field.type != pa.string()]
+        if any(any(column[len(heading) :]) for column in floats):
+            raise pa.ArrowInvalid("a ragged row reaches a column of floats")
+        rest = pa.table({name: pa.array(column, pa.string()) for name, column in columns.items()})
+        table = pa.concat_tables([table, rest], promote_options="default")
         order = np.argsort(np.append(np.delete(np.arange(len(lengths)), positions), positions), kind="stable")
-        table = pa.concat_tables([table, pa.table(rest)], promote_options="default")
         runs = np.split(order, np.flatnonzero(np.diff(order) != 1)[:99] + 1)  # a few need no copying
         slices = (table.slice(run[0], len(run)) for run in runs)
         table = pa.concat_tables(slices) if len(runs) < 99 else table.take(order)
-    return Sheet(source, table.columns, lengths, separator)
+    texts = [pc.if_else(pc.equal(c, ""), None, c) if c.type == pa.string() else c for c in table.columns]
+    return Sheet(source, texts, lengths, separator, heading=heading)
 
 
 def _read_parquet(path: Path) -> Table:

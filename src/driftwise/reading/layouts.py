@@ -118,7 +118,8 @@ def _side_by_side(table: Table, dated: int, options: ReadOptions) -> list[Table]
     single = options.date_column or are_bars(table.names) or table.find(*names.TICKER) is not None
     if single and len(twins) < 2:
         return []
-    named = (at for at, name in enumerate(table.names) if name or is_date(table.cell(0, at)))
+    texts = (at for at, cells in enumerate(table.columns) if cells.type != pa.float64())
+    named = (at for at in texts if table.names[at] or is_date(table.cell(0, at)))
     starts = sorted({dated, *twins, *(at for at in named if _holds_dates(table, at))})
     spans = [range(start, stop) for start, stop in pairwise([0, *starts[1:], len(stems)])]
     if len(spans) > 1 and min(map(len, spans)) > 1 and not any(map(table.holds_words, range(len(stems)))):

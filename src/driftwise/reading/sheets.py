@@ -1,7 +1,7 @@
 """Find the table among a sheet's cells: its header, past titles and export details, and its rows of data."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, islice
 from typing import NamedTuple
@@ -17,6 +17,7 @@ from driftwise.reading.cells import first, flags, is_date, is_value, is_word
 from driftwise.reading.names import KNOWN, TICKER, are_fields, could_be_ticker, key
 from driftwise.reading.table import Table
 
+Rows = list[list[str]]
 HEAD_ROWS = 60
 _GLANCE = 40  # cells of a row that are enough to tell what it is
 # No remark, but an asset's name, alone or with a number that lacks its separator: "BRK-B", "KO 5".
@@ -25,20 +26,25 @@ _MISTYPED_ROW = re.compile(r"(?!page|table|copyright)\^?\w[\w.=/&-]*([\s:;|]+\W?
 
 @dataclass(frozen=True)
 class Sheet:
-    """Every cell of a file, in columns of text or null."""
+    """Every cell of a file, in columns of text, or of floats where a large file has them. Empty ones are null."""
 
     source: str
     columns: list[pa.ChunkedArray]
     lengths: Ints  # how many cells each row was written with
     separator: str = ""
     notes: tuple[str, ...] = ()
+    heading: Sequence[list[str]] = ()  # the first rows, whose text columns of floats lack
 
-    def rows(self, positions: Ints) -> list[list[str]]:
-        height = positions.max(initial=0) + 1
-        chunks = [chunk for column in self.columns for chunk in column[:height].chunks]
-        wanted = (positions[:, None] + height * np.arange(len(self.columns))).ravel()
-        texts = pc.utf8_trim_whitespace(pa.chunked_array(chunks).take(wanted)).fill_null("").to_numpy()
-        return list(texts.reshape(len(positions), len(self.columns)).tolist())
+    def rows(self, positions: Ints) -> Rows:
+        if not len(positions):
+            return []
+        table = pa.table(self.columns, [""] * len(self.columns))[: positions.max() + 1].take(positions)
+        cells = zip(*(column.to_pylist() for column in table.columns), strict=True)
+        rows = [["" if cell is None else str(cell).strip() for cell in row] for row in cells]
+        for at in np.flatnonzero(positions < len(self.heading)):
+            texts = self.heading[positions[at]]
+            rows[at][: len(texts)] = map(str.strip, texts)
+        return rows
 
 
 class _Row(NamedTuple):
@@ -50,15 +56,19 @@ class _Row(NamedTuple):
 
 def to_table(sheet: Sheet, expected: Collection[str] = (), optional: Collection[str] = ()) -> Table:
     """`expected` are names that the header may hold. `optional` name a last column that a row may leave off."""
-    used = [at for at, cells in enumerate(sheet.columns) if cells.null_count < len(cells)] or [0]
-    columns, filled = sheet.columns[used[0] : used[-1] + 1], np.zeros(len(sheet.lengths), bool)
-    sheet = replace(sheet, columns=columns, lengths=sheet.lengths - used[0])
+    used = [at for at, cells in enumerate(sheet.columns) if sheet.heading or cells.null_count < len(cells)]
+    left, right = min(used, default=0), max(used, default=0)
+    columns, filled = sheet.columns[left : right + 1], np.zeros(len(sheet.lengths), bool)
+    sheet = replace(sheet, columns=columns, lengths=sheet.lengths - left)
+    filled[: len(sheet.heading)] = [bool("".join(row).strip()) for row in sheet.heading]
     for cells in columns:
-        if (filled := filled | flags(pc.not_equal(pc.utf8_trim_whitespace(cells), ""))).all():
+        text = cells.type == pa.string()
+        filled |= flags(pc.not_equal(pc.utf8_trim_whitespace(cells), "") if text else cells.is_valid())
+        if filled.all():
             break
     if not len(rows := np.flatnonzero(filled)):
         raise DataError(f"{sheet.source} is empty.")
-    head = sheet.rows(rows[: HEAD_ROWS if len(columns) < 500 else HEAD_ROWS // 4])
+    head = sheet.rows(rows[: len(sheet.heading) + 2 if sheet.heading else HEAD_ROWS])
     names, subnames, start = _find_header(head, expected)
     body, notes = _body(sheet, rows[start:], head[:start])
     numbers = pd.RangeIndex(1, len(filled) + 1)
@@ -77,7 +87,7 @@ def to_table(sheet: Sheet, expected: Collection[str] = (), optional: Collection[
     return table if spare or named == len(names) else table.part(slice(None), range(named))
 
 
-def _body(sheet: Sheet, rows: Ints, heading: list[list[str]]) -> tuple[Ints, tuple[str, ...]]:
+def _body(sheet: Sheet, rows: Ints, heading: Rows) -> tuple[Ints, tuple[str, ...]]:
     """Leave out remarks and repeats of the heading, and stop at the title of a second table."""
     if len(sheet.columns) < 2:
         return rows, sheet.notes
@@ -86,7 +96,7 @@ def _body(sheet: Sheet, rows: Ints, heading: list[list[str]]) -> tuple[Ints, tup
     if sheet.columns[1].null_count:
         odd |= flags(sheet.columns[1].is_null()) & flags(pc.match_substring_regex(firsts, r"^\D"))
     keep, suspects, title = np.ones(len(rows), bool), np.flatnonzero(odd[rows]), ""
-    for at, row in zip(suspects, sheet.rows(rows[suspects]) if len(suspects) else [], strict=True):
+    for at, row in zip(suspects, sheet.rows(rows[suspects]), strict=True):
         follows_data = at > 0 and keep[at - 1] and rows[at - 1] + 1 == rows[at]
         if row in heading:
             if title and not keep[at - 1]:
@@ -97,7 +107,7 @@ def _body(sheet: Sheet, rows: Ints, heading: list[list[str]]) -> tuple[Ints, tup
     return rows[keep], sheet.notes
 
 
-def _find_header(rows: list[list[str]], expected: Collection[str]) -> tuple[list[str], list[str] | None, int]:
+def _find_header(rows: Rows, expected: Collection[str]) -> tuple[list[str], list[str] | None, int]:
     """The names, their second level if any, and the position of the first row of data."""
     known, seen = KNOWN.union(map(key, expected)), []
     least = min(2, max(len(row) - row[1:].count("") for row in rows))
@@ -149,7 +159,7 @@ def _is_units(corner: str) -> bool:
     return not corner or corner[0] in "([-" or key(corner) in ("unit", "units")
 
 
-def _two_levels(block: list[list[str]]) -> tuple[list[str], list[str]] | None:
+def _two_levels(block: Rows) -> tuple[list[str], list[str]] | None:
     """Pair a row of fields with a row of tickers above or below it, if there are both."""
     levels = [row for row in reversed(block) if any(row[1:])]
     for fields in (row for row in levels if are_fields(row[1:])):

@@ -104,7 +104,7 @@ def _read_batch(header: bytes, bodies: dict[Path, bytes], options: ReadOptions) 
     joint = replace(options, asset_column="\0") if leader.owners is None else options
     with suppress(DataError), files.reading(paths[0]):
         if paths[1:] and header and b"\0" not in header and leader.layout.startswith((ONE_ASSET, LONG)):
-            sheet = files.split_text(header + b"\n".join(bodies.values()), leader.source, options.encoding)
+            sheet = files.split_text(header + b"\n".join(bodies.values()), leader.source, options)
             table = replace(to_table(sheet, _named_columns(options)), origin=origin)
             if leader.owners is None:  # each file's name stands in for a column of tickers
                 tickers = pa.array(map(_asset_of, paths)).dictionary_encode()

@@ -87,7 +87,8 @@ class Table:
 
     def holds_words(self, column: int) -> bool:
         """Whether a column is of text. One with any number in it is not, so that its text is reported."""
-        if self.columns[column].type != pa.string() or is_value(self.cell(0, column)):
+        ends = (self.cell(row, column) for row in (-1, 0))
+        if self.columns[column].type != pa.string() or any(map(is_value, ends)):
             return False
         words = bool(sampled := self.glance(column)) and all(map(is_word, sampled))
         return words and not matches(self.columns[column].unique(), _LIKE_A_NUMBER).any()
@@ -132,26 +133,24 @@ class Table:
         self, columns: Sequence[int], decimal: Decimal | None, *missing: str, lenient: bool = False
     ) -> Numbers:
         """These columns as `parse_numbers` reads them, in rows."""
-        values, percent, texts = np.empty((len(self), len(columns))), None, []
+        values, percent, texts = np.empty((len(columns), len(self))), None, []
         for at, column in enumerate(columns):
-            cells = self.columns[column]
-            if cells.type == pa.string():
+            if (cells := self.columns[column]).type == pa.string():
                 texts.append(at)
             elif pa.types.is_temporal(cells.type):
                 raise self.error(0, column, "a date or time stands where a number should be.")
             else:
-                values[:, at] = cells.to_numpy(zero_copy_only=False)
+                values[at] = cells.to_numpy(zero_copy_only=False)
         if texts:
             arrays = [self.columns[columns[at]] for at in texts]
-            chunks = [chunk for cells in arrays for chunk in getattr(cells, "chunks", [cells])]
+            cells = pa.chunked_array(chunk for each in arrays for chunk in getattr(each, "chunks", [each]))
             with self._locating([columns[at] for at in texts]):
-                cells = pa.chunked_array(chunks, pa.string())
                 numbers, signs, decimal = parse_numbers(cells, decimal, self.separator, missing, lenient)
-            values[:, texts if len(texts) < len(columns) else slice(None)] = numbers.reshape(len(texts), -1).T
+            values[texts] = numbers.reshape(len(texts), -1)
             if signs is not None:
-                percent = np.zeros(values.shape, bool)
+                percent = np.zeros(values.T.shape, bool)
                 percent[:, texts] = signs.reshape(len(texts), -1).T
-        return Numbers(values, percent, decimal)
+        return Numbers(np.ascontiguousarray(values.T), percent, decimal)
 
     def part(self, rows: Ints | slice, columns: Sequence[int] | None = None) -> "Table":
         kept = range(len(self.names)) if columns is None else columns
