@@ -40,6 +40,7 @@ TEXTS = {
     "title and footer": lambda p: f"My prices, daily\nExported,2024-01-05\n\n{p.to_csv()}\nSource: own\n",
     "empty rows": lambda p: p.to_csv().replace("\n", "\n\n,,,\n  \n"),
     "totals": lambda p: p.to_csv() + "Total,1,2,3\n",
+    "wide digits first": lambda p: p.to_csv().replace(".", "．", 3),
     "units": lambda p: p.to_csv().replace("\n", "\n,USD,USD,USD\n", 1),
     "trailing separator": lambda p: p.to_csv().replace("\n", ",\n"),
     "appended twice": lambda p: p[:5].to_csv() + p[3:].to_csv(),

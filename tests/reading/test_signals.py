@@ -78,6 +78,13 @@ def test_a_volume_belongs_to_its_own_bar(prices):
     np.testing.assert_array_equal(market.money_traded[:3, 0], [10, _, 10] * prices.iloc[1:4, 0])
 
 
+def test_an_input_is_the_column_of_its_name(prices):
+    long = prices.stack().rename("Close").rename_axis(["Date", "Ticker"]).reset_index().assign(Volume=7)
+    assert (dw.load(prices, volume=long).field_values["volume"] == 7).all()
+    with pytest.raises(InputError, match=r"signal 'score'.*Keep one of 'Close', 'Volume'"):
+        dw.load(prices, signals={"score": long})
+
+
 def test_a_signal_beside_undated_returns_is_known_when_its_row_ends():
     returns = pd.DataFrame({"A": [0.1, 0.2, 0.3]})
     market = dw.load(returns, kind="returns", signals={"last": returns})

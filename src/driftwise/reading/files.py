@@ -156,15 +156,11 @@ def _column_types(head: Rows, width: int, decimal: Decimal | None) -> tuple[list
     """Floats where a column starts with plain decimals, which is quicker, their mark, and the rows above."""
     for mark in {None: ".,", "point": ".", "comma": ","}[decimal]:
         sure = re.compile(rf"-?\d+[{mark}](\d\d?|\d{{4,}})").fullmatch
-        if start := next((at for at, row in enumerate(head) if any(map(sure, row[1:]))), 0):
-            texts = {
-                0,
-                *(at for row in head[:start] for at, cell in enumerate(row) if is_value(cell.strip())),
-            }
+        start = next((at for at, row in enumerate(head) if any(map(sure, row[1:]))), 0)
+        above = (cell.strip() for row in head[:start] if len(row) >= width for cell in row)
+        if start and not any(map(is_value, above)):
             columns = enumerate(zip(*(row for row in head[start:] if len(row) == width), strict=True))
-            floats = {
-                at for at, cells in columns if any(map(sure, cells)) or _MARKS.issuperset(cells)
-            } - texts
+            floats = {at for at, cells in columns if at and (any(map(sure, cells)) or set(cells) <= _MARKS)}
             return [pa.float64() if at in floats else pa.string() for at in range(width)], mark, head[:start]
     return [pa.string()] * width, ".", []
 
