@@ -1,10 +1,14 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-bounds lint bench-install
+.PHONY: demo docs test test-bounds lint bench-install
 
 demo: .venv/.installed
-	$(BIN)/driftwise compare djia -s abo -s bah -s crp -s best -s bcrp
+	$(BIN)/driftwise compare us-stocks -s abo -s gp-kelly -s min-variance -s risk-parity -s crp -s bah -s bcrp \
+		--fee 0.0005 --fill open --impact 1 --start 2006 --report demo.html
+
+docs: .venv/.dev
+	$(BIN)/sphinx-build -q -W docs build/site
 
 test: .venv/.dev
 	$(BIN)/pytest -q -n auto

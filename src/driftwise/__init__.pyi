@@ -1,3 +1,5 @@
+from . import bayesopt as bayesopt
+from . import bilevel as bilevel
 from .analysis.breakdown import Breakdown as Breakdown
 from .analysis.evidence import Evidence as Evidence
 from .analysis.evidence import evidence as evidence

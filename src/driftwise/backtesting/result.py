@@ -71,6 +71,9 @@ class Result(Plottable):
     def __repr__(self) -> str:
         return f"<Result of {self.strategy.label} on {self.market.name}: wealth {self.wealth:.6g}>"
 
+    def _repr_html_(self) -> str:
+        return self.summary().to_frame().to_html(float_format="{:.4g}".format, na_rep="")
+
     @property
     def periods(self) -> pd.Index:
         return self.market.closes[self.warmup + 1 :]

@@ -8,9 +8,7 @@ from cyclopts import Parameter
 from driftwise.backtesting.options import TradingOptions
 from driftwise.reading.options import ReadOptions
 
-Data = Annotated[
-    str, Parameter(help="A bundled dataset (djia, msci, sp500, tse, nyse-o, nyse-n), file or folder.")
-]
+Data = Annotated[str, Parameter(help="A bundled dataset (see `driftwise list`), file or folder.")]
 Spec = Annotated[
     str,
     Parameter(

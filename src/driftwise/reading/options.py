@@ -14,7 +14,11 @@ Kind = Literal["prices", "relatives", "returns", "percent"]
 DateOrder = Literal["dmy", "mdy", "ymd"]
 Decimal = Literal["point", "comma"]
 Splits = Literal["apply", "real"]
-BUNDLED = ("djia", "msci", "sp500", "tse", "nyse-o", "nyse-n")
+BUNDLED: dict[str, Kind] = {
+    "us-stocks": "prices",
+    "etfs": "returns",
+    **dict.fromkeys(("djia", "msci", "sp500", "tse", "nyse-o", "nyse-n"), "relatives"),
+}
 LIMITS = {"bytes": 2**30, "rows": 20_000_000, "columns": 100_000, "assets": 20_000, "cells": 100_000_000}
 
 

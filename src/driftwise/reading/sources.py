@@ -37,11 +37,7 @@ def read_grid(source: Any, options: ReadOptions) -> tuple[Grid, str]:
     if not isinstance(source, str | PathLike):
         grid, name = _read_object(source, "The table", options), "market"
     elif isinstance(source, str) and (name := source.lower().replace("_", "-")) in BUNDLED:
-        if options.kind not in (None, "relatives"):
-            raise InputError(f"{name} holds relatives, so it cannot be read as {options.kind}.")
-        with (resources.files("driftwise.reading") / "bundled" / f"{name}.npz").open("rb") as file:
-            grid = _read_object(np.load(file)["relatives"], name, ReadOptions(assets=options.assets))
-        grid = replace(grid, kind="relatives")
+        grid = _read_bundled(name, options)
     elif source and len((path := Path(source).expanduser()).name) < 256 and path.exists():
         read = _read_matlab if path.suffix.lower() == ".mat" else _read_file
         grid = _read_folder(path, options) if path.is_dir() else read(path, options)
@@ -52,6 +48,19 @@ def read_grid(source: Any, options: ReadOptions) -> tuple[Grid, str]:
         hints = [*(f"Did you mean {each!r}?" for each in nearby), f"The datasets are {', '.join(BUNDLED)}."]
         raise DataError(f"There is no dataset, file or folder {str(source)[:200]!r}. {' '.join(hints)}")
     return grid if grid.owners is None else join([grid], grid.source).select(options.assets), name
+
+
+def _read_bundled(name: str, options: ReadOptions) -> Grid:
+    kind, folder = BUNDLED[name], resources.files("driftwise.reading") / "bundled"
+    if options.kind not in (None, kind):
+        raise InputError(f"{name} holds {kind}, so it cannot be read as {options.kind}.")
+    if kind == "relatives":
+        with (folder / f"{name}.npz").open("rb") as file:
+            grid = _read_object(np.load(file)["relatives"], name, ReadOptions(assets=options.assets))
+    else:
+        with resources.as_file(folder / f"{name}.parquet") as path:
+            grid = _read_file(path, replace(options, kind=kind))
+    return replace(grid, kind=kind)
 
 
 def _read_file(path: Path, options: ReadOptions) -> Grid:

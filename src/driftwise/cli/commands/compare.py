@@ -35,7 +35,7 @@ def command(
     Parameters
     ----------
     data
-        Bundled datasets (djia, msci, sp500, tse, nyse-o, nyse-n), files or folders.
+        Bundled datasets (see `driftwise list`), files or folders.
     strategy
         A spec, once for each strategy, or `all`.
     table
