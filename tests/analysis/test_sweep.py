@@ -179,6 +179,14 @@ def test_the_verdict_follows_from_the_figures():
     assert "mean over the seeds" in sweep("up:samples=3", market(), seeds=2).verdict
 
 
+def test_the_verdict_names_every_swept_value_and_reruns_the_winner():
+    verdict = sweep("olmar", "djia", {"window": "4:6", "epsilon": [10]}).verdict
+    assert "the best was olmar:window=5,epsilon=10.0," in verdict  # both are defaults
+    assert f"one close later, it ends at {dw.backtest('olmar', 'djia', lag=1).wealth:.3g} " in verdict
+    volatility = dw.backtest("crp", "djia", volatility=0.1).figures["volatility"]
+    assert f"Its volatility was {volatility:.1%}" in sweep("crp", "djia", volatility=0.1).verdict
+
+
 def test_the_command_marks_hindsight_and_shows_each_fee(cli, tmp_path):
     arguments = ("-s", "best", "-s", "olmar", "--grid", "window=2:30", "--fees", "0,0.01", "--no-store")
     outcome = cli("sweep", "djia", *arguments, "--out", tmp_path / "runs.csv")

@@ -155,6 +155,13 @@ def test_the_python_call_keeps_how_the_data_was_read(cli, prices, tmp_path):
     assert dw.evidence(rerun(dw.write_report(sliced, path))).verdict == dw.evidence(sliced).verdict
 
 
+def test_the_python_call_names_the_file_of_a_users_strategy(tmp_path):
+    file = tmp_path / "mine.py"
+    file.write_text("import driftwise as dw\nclass Mine(dw.OLMAR):\n    pass\n")
+    result = dw.backtest(f"{file}:Mine:window=3", "djia", end=30)
+    assert rerun(dw.write_report(result, tmp_path / "r.html", reruns=0)).wealth == result.wealth
+
+
 def test_a_page_follows_the_benchmark_and_shows_every_next_weight(prices, tmp_path):
     table = prices(60, 70)
     weights = pd.DataFrame([np.r_[-0.3, np.full(69, 0.01)]], table.index[-1:], table.columns)

@@ -83,7 +83,8 @@ class Reruns:
             try:
                 self.made[change] = run()
             except Exception as error:  # a user's strategy may raise anything
-                reason = str(error) if isinstance(error, DriftwiseError) else repr(error)
+                # Only the first sentence, since the advice after it is for a run that the user asked for.
+                reason = str(error).partition(". ")[0] if isinstance(error, DriftwiseError) else repr(error)
                 message = f"{self.result.strategy.label} could not be run {change}: {reason.rstrip('.')}."
                 logging.getLogger("driftwise").warning("%s", message)
                 self.made[change] = Ending(math.nan, math.nan, message)

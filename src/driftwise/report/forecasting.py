@@ -131,7 +131,9 @@ def _penalties(study: Study, event: int | None) -> go.Figure:
             )
     which = "the median over events" if event is None else _event_name(study, event)
     subtitle = f"A higher penalty makes a stiffer curve. This is {which}."
-    return _titled(figure, "The penalty's path", "Round", "Penalty", subtitle).update_yaxes(type="log")
+    return _titled(figure, "The penalty's path", "Round", "Penalty", subtitle).update_yaxes(
+        charts.log_axis(paths)
+    )
 
 
 def _regret(study: Study) -> go.Figure:

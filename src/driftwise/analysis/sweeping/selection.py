@@ -12,6 +12,8 @@ import pandas as pd
 from driftwise.analysis import wording
 from driftwise.analysis.bootstrap import FEWEST_PERIODS, Bootstrap, block_length
 from driftwise.analysis.doubts import Doubt, doubts_about, on_falling_behind
+from driftwise.analysis.lineup import Lineup
+from driftwise.analysis.lower_risk import aims_at_lower_risk
 from driftwise.analysis.overfitting import deflated_sharpe, edges, overfitting_probability
 from driftwise.analysis.reruns import Reruns
 from driftwise.analysis.sweeping.batches import Dataset
@@ -148,9 +150,9 @@ class SettingChoice:
             )
             if math.isfinite(row["overfitting"]):
                 sentences.append(f"The probability of overfitting is {row['overfitting']:.0%}.")
-            sentences += [doubt.text for doubt in self._doubts]
         else:
             sentences.append(on_falling_behind(row["break_even_fee"]))
+        sentences += [doubt.text for doubt in self._doubts]
         if self.averaged:
             sentences.append(
                 "Each wealth is a geometric mean over the seeds, and a rerun takes the middle one."
@@ -163,7 +165,20 @@ class SettingChoice:
 
     @cached_property
     def _doubts(self) -> list[Doubt]:
-        return doubts_about(Reruns(self.rerun_winner())) if self._ahead else []
+        """From reruns of the winner. Its risk gets no test, which could not allow for the settings tried."""
+        run = self.rerun_winner()
+        doubts = doubts_about(Reruns(run)) if self._ahead else []
+        if aims_at_lower_risk(run):
+            ours, theirs = run.figures, Lineup.of(run).benchmark.figures
+            volatility = (
+                f"Its volatility was {ours['volatility']:.1%} a year against {theirs['volatility']:.1%}"
+            )
+            doubts.append(
+                Doubt(
+                    f"{volatility}, and its Sharpe ratio {ours['sharpe']:.2f} against {theirs['sharpe']:.2f}."
+                )
+            )
+        return doubts
 
     def _on_walking_forward(self) -> str:
         if not self._folds:

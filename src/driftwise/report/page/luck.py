@@ -64,7 +64,10 @@ def sensitivity_blocks(evidence: Evidence, reruns: int) -> list[Block]:
     richest, drawn = evidence.richest(reruns), [figures.fee_figure(evidence), figures.period_figure(evidence)]
     if richest.results:
         drawn.append(figures.lag_figure(richest))
-    if richest.results and len(evidence.lineup.setup.market.assets) > 1:
+    if (
+        len(evidence.lineup.setup.market.assets) > 1
+        and richest.without_best_asset()["wealth_without"].notna().any()
+    ):
         drawn.append(figures.best_asset_figure(richest))
     spread = {
         label: each

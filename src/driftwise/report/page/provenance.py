@@ -1,5 +1,6 @@
 """The sections that every report ends with: the data check, and what is needed to rerun it."""
 
+import inspect
 import platform
 import re
 from collections.abc import Iterable, Mapping
@@ -88,11 +89,14 @@ def variables(count: int) -> list[str]:
 
 def strategy_source(strategy: Strategy) -> str:
     """A spec where one can say all of it, and otherwise the object."""
+    owner = type(strategy)
+    if owner.__module__.startswith("own_"):  # run from a file that a spec named
+        return repr(f"{inspect.getfile(owner)}:{owner.__name__}{strategy.spec.removeprefix(strategy.name)}")
     if not is_built_in(strategy):
         values = {key: value if is_built_in(value) else ... for key, value in strategy.changed().items()}
-        package = "dw." if type(strategy).__module__.startswith("driftwise.") else ""
+        package = "dw." if owner.__module__.startswith("driftwise.") else ""
         arguments = (f"{key}={_value_source(value)}" for key, value in values.items())
-        return f"{package}{type(strategy).__name__}({', '.join(arguments)})"
+        return f"{package}{owner.__name__}({', '.join(arguments)})"
     spec = strategy.spec
     if is_random(strategy) and not is_unseeded(strategy) and "seed" not in strategy.changed():
         spec += f"{',' if ':' in spec else ':'}seed={vars(strategy)['seed']}"

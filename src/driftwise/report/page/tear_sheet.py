@@ -124,5 +124,5 @@ def _next_weights(result: Result, label: str) -> Block:
         "money": ("in money", money),
     }
     title = f"What {label} would hold after the close of {close}"
-    note = f"Of a wealth of {money(value)}, of which {round(1 - weights.sum(), 4) + 0.0:.2%} is uninvested."
+    note = f"Together {weights.sum():.1%} of a wealth of {money(value)}."
     return Table.of(title, table, columns, None, note=note, folded=len(table) > 30)
