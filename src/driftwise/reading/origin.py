@@ -26,7 +26,7 @@ class LoadedMarket(Market):
 
 
 def with_origin(market: Market, source: Any, reading: ReadOptions) -> Market:
-    options = _named(reading.changed())
+    options = _named(ReadOptions.of(reading).changed())
     if isinstance(source, Market) and not options:
         return market
     if isinstance(source, LoadedMarket):

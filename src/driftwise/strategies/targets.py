@@ -49,7 +49,7 @@ class TargetsState(NamedTuple):
     columns: Ints  # of each listed asset
     times: Ints  # from which each row is known
     seen: Ints  # one entry: how many rows are
-    digest: str  # so that a saved state does not outlive its table
+    digest: int  # so that a saved state does not outlive its table
 
 
 @kernel
@@ -93,7 +93,11 @@ class Targets(Strategy):
         table = np.ascontiguousarray(np.column_stack([frame.to_numpy(), np.zeros(len(frame))]))
         counts = np.zeros(len(frame), np.int64), np.zeros(1, np.int64)
         return TargetsState(
-            np.full(len(assets), np.nan), table, self._columns(assets), *counts, self.schedule.digest
+            np.full(len(assets), np.nan),
+            table,
+            self._columns(assets),
+            *counts,
+            int(self.schedule.digest[:15], 16),
         )
 
     def begin(self, state: TargetsState, period: Period) -> TargetsState:

@@ -7,7 +7,7 @@ from driftwise.live.results import Performance
 from driftwise.markets.calendar import date_text
 from driftwise.report import charts
 from driftwise.report.accounts import about_entry, real_return
-from driftwise.report.page.blocks import Block, Chart, Page, Section, Table, Verdict
+from driftwise.report.page.blocks import Block, Chart, Page, Section, TextTable, Verdict
 
 _LINES = {
     "real": ("Your money", charts.BLUE),
@@ -28,7 +28,7 @@ def account_page(account: LiveAccount) -> Page:
         verdicts.insert(-1, Verdict(real_return(real)))
         page.sections.append(Section("Your money", _money(real)))
     weights = decision.weights[decision.weights != 0].sort_values(ascending=False)
-    table = Table(
+    table = TextTable(
         "The model's weights",
         ["Asset", "Weight"],
         [[str(asset), f"{each:.2%}"] for asset, each in weights.items()],
@@ -40,7 +40,7 @@ def account_page(account: LiveAccount) -> Page:
         "close": ("Close", date_text),
         "about": ("Details", str),
     }
-    entries = Table.of(
+    entries = TextTable.of(
         "Newest first",
         journal.assign(about=list(map(about_entry, journal.to_dict("records")))),
         columns,
@@ -64,7 +64,7 @@ def _money(real: Performance) -> list[Block]:
     )
     parts = {"Costs": real.costs, "Timing": real.timing, "The rest": real.rest}
     note = "The rest comes from rounding, orders not filled and dividends not recorded."
-    gap = Table(
+    gap = TextTable(
         "Your return less the model's",
         ["From", "Return"],
         [[name, f"{part:+.2%}"] for name, part in parts.items()],
@@ -74,5 +74,7 @@ def _money(real: Performance) -> list[Block]:
     return [
         Chart.of(figure),
         gap,
-        Table(f"Worth {real.value:,.2f}", ["Asset", "Shares"], [*positions, ["Cash", f"{real.cash:,.2f}"]]),
+        TextTable(
+            f"Worth {real.value:,.2f}", ["Asset", "Shares"], [*positions, ["Cash", f"{real.cash:,.2f}"]]
+        ),
     ]

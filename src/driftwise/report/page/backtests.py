@@ -15,7 +15,7 @@ from driftwise.report import paths
 from driftwise.report.beliefs import belief_figure, belief_kinds
 from driftwise.report.formats import METRIC_FORMATS, metric_name, percent, sizes_and_rules
 from driftwise.report.page import provenance, tear_sheet
-from driftwise.report.page.blocks import Block, Chart, Columns, Menu, Page, Section, Table, Verdict
+from driftwise.report.page.blocks import Block, Chart, Columns, Menu, Page, Section, TextTable, Verdict
 from driftwise.report.page.luck import luck_blocks, sensitivity_blocks
 from driftwise.report.page.rerun import backtests_section
 from driftwise.report.page.terms import terms_section
@@ -99,10 +99,10 @@ def _setting(result: Result) -> str:
     return " · ".join([f"{periods} ({span})", *others, f"against {result.setup.benchmark_name}"])
 
 
-def _metrics(lineup: Lineup, keys: Sequence[str], title: str = "", note: str = "") -> Table:
+def _metrics(lineup: Lineup, keys: Sequence[str], title: str = "", note: str = "") -> TextTable:
     table = pd.DataFrame([{"strategy": label, **run.figures} for label, run in lineup.ranked.items()])
     columns: Columns = {"strategy": ("strategy", str)} | {key: METRIC_FORMATS[key] for key in keys}
-    return Table.of(title, table, columns, note=note, benchmark=lineup.benchmark_label)
+    return TextTable.of(title, table, columns, note=note, benchmark=lineup.benchmark_label)
 
 
 def _results(lineup: Lineup) -> list[Block]:
@@ -156,7 +156,7 @@ def _delistings(result: Result, label: str) -> list[Block]:
     }
     count = len(result.delistings)
     return [
-        Table.of(
+        TextTable.of(
             f"Assets that left the market: {count:,}", result.delistings, columns, words=4, folded=count > 10
         )
     ]

@@ -20,7 +20,7 @@ Columns = dict[str, tuple[str, Callable[[Any], str]]]
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     """The first `words` columns are text, and the others figures. `more` counts the rows left out."""
 
     title: str
@@ -41,7 +41,7 @@ class Table:
         columns: Mapping[str, tuple[str, Callable[[Any], str]]],
         most: int | None = MOST_ROWS,
         **details: Any,
-    ) -> "Table":
+    ) -> "TextTable":
         """`columns` gives the header and the format of each column of `frame` that is shown."""
         rows = [
             ["-" if pd.isna(row[key]) else write(row[key]) for key, (_, write) in columns.items()]
@@ -146,7 +146,7 @@ class Code:
     text: str
 
 
-Block = str | Table | Chart | Menu | KeyFigures | WeightsByDate | Code
+Block = str | TextTable | Chart | Menu | KeyFigures | WeightsByDate | Code
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from driftwise.markets.market import Market
 from driftwise.report.forecasting import fan_figure
 from driftwise.report.formats import asset_name, counted
 from driftwise.report.page import provenance
-from driftwise.report.page.blocks import Block, Chart, Columns, Menu, Page, Section, Table, Verdict
+from driftwise.report.page.blocks import Block, Chart, Columns, Menu, Page, Section, TextTable, Verdict
 
 
 def forecast_page(
@@ -62,7 +62,7 @@ def _blocks(prices: "pd.Series[float]", forecast: pd.DataFrame, level: float) ->
     )
     return [
         Chart.of(fan_figure(prices, forecast, level)),
-        Table.of("Each bar", forecast.reset_index(), columns, None, note=note, folded=len(forecast) > 30),
+        TextTable.of("Each bar", forecast.reset_index(), columns, None, note=note, folded=len(forecast) > 30),
     ]
 
 

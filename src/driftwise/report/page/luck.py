@@ -8,7 +8,7 @@ from driftwise.analysis.evidence import Evidence
 from driftwise.analysis.lower_risk import aims_at_lower_risk
 from driftwise.report import evidence as figures
 from driftwise.report.formats import p_value, percent, ratio
-from driftwise.report.page.blocks import Block, Chart, Columns, Table
+from driftwise.report.page.blocks import Block, Chart, Columns, TextTable
 from driftwise.strategies.parts.seed import is_random
 
 
@@ -37,12 +37,12 @@ def luck_blocks(evidence: Evidence) -> list[Block]:
         notes.append("A random strategy counts with its middle seed.")
     blocks: list[Block] = [
         Chart.of(figures.lead_figure(evidence)),
-        Table.of("", table, columns, note=" ".join(notes)),
+        TextTable.of("", table, columns, note=" ".join(notes)),
     ]
     return [*blocks, _risk(evidence)] if any(map(aims_at_lower_risk, evidence.results.values())) else blocks
 
 
-def _risk(evidence: Evidence) -> Table:
+def _risk(evidence: Evidence) -> TextTable:
     against = evidence.lineup.setup.benchmark_name
     columns: Columns = {
         "strategy": ("strategy", str),
@@ -53,7 +53,7 @@ def _risk(evidence: Evidence) -> Table:
         "benchmark_sharpe": (against, ratio),
         "sharpe_p": ("p of a higher one", p_value),
     }
-    return Table.of(
+    return TextTable.of(
         "Is the risk lower?", evidence.risk_table.sort_values("volatility").reset_index(), columns
     )
 

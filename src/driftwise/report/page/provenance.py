@@ -16,7 +16,7 @@ from driftwise.engine.strategy import Strategy
 from driftwise.markets.calendar import date_text
 from driftwise.markets.market import Market
 from driftwise.reading.origin import LoadedMarket
-from driftwise.report.page.blocks import Block, Code, Section, Table
+from driftwise.report.page.blocks import Block, Code, Section, TextTable
 from driftwise.strategies.bah import BAH
 from driftwise.strategies.parts.seed import is_random, is_unseeded
 
@@ -31,7 +31,7 @@ def data_check(market: Market) -> list[Block]:
     columns = {"kind": ("kind", str), "text": ("finding", str)}
     note = "Worst first. The data was used as it is."
     title, folded = f"Suspect prices: {len(findings):,}", len(findings) > 10
-    return [market.description, Table.of(title, findings, columns, words=2, note=note, folded=folded)]
+    return [market.description, TextTable.of(title, findings, columns, words=2, note=note, folded=folded)]
 
 
 def rerun_section(
@@ -43,8 +43,8 @@ def rerun_section(
     blocks: list[Block] = [Code("Command", command)] if command else []
     blocks += [
         Code("Python", python),
-        Table("Settings", ["name", "value"], rows, 2, "Defaults included.", folded=True),
-        Table(
+        TextTable("Settings", ["name", "value"], rows, 2, "Defaults included.", folded=True),
+        TextTable(
             "Data", ["dataset", "SHA-256"], hashes, 2, "Of the names, dates and price moves that were used."
         ),
         f"Made with {', '.join(versions)}, on {platform.system()} {platform.machine()}.",

@@ -10,7 +10,7 @@ from driftwise.forecasting.result import Study
 from driftwise.report.forecasting import study_figures
 from driftwise.report.formats import amount, p_value
 from driftwise.report.page import provenance
-from driftwise.report.page.blocks import Chart, Columns, Page, Section, Table, Verdict
+from driftwise.report.page.blocks import Chart, Columns, Page, Section, TextTable, Verdict
 
 
 def study_page(study: Study, command: str | None) -> Page:
@@ -62,7 +62,7 @@ def _python(study: Study, settings: dict[str, Any]) -> str:
     return provenance.script({"market": study.market}, f"result = {call}")
 
 
-def _errors(study: Study) -> Table:
+def _errors(study: Study) -> TextTable:
     table = study.table.assign(method=study.table.index, step=study.step_sizes)
     columns: Columns = {
         "method": ("method", str),
@@ -80,4 +80,4 @@ def _errors(study: Study) -> Table:
         "MAD is the median distance from the median. A p-value is the chance of so large a gap between two equally "
         "good methods, by a paired test with Holm's correction."
     )
-    return Table.of("", table, columns, note=note)
+    return TextTable.of("", table, columns, note=note)

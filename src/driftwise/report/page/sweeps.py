@@ -12,7 +12,7 @@ from driftwise.report import sweeps as figures
 from driftwise.report.formats import HEADLINE, METRIC_FORMATS, amount, p_value, percent
 from driftwise.report.heat_maps import heat_map, swept_by_strategy
 from driftwise.report.page import provenance
-from driftwise.report.page.blocks import Block, Chart, Columns, Menu, Page, Section, Table, Verdict
+from driftwise.report.page.blocks import Block, Chart, Columns, Menu, Page, Section, TextTable, Verdict
 from driftwise.report.page.rerun import sweep_section
 from driftwise.report.page.terms import terms_section
 from driftwise.report.sweep_rows import benchmark_name, best_run, richest_runs
@@ -73,7 +73,7 @@ def _out_of_sample(sweep: Sweep, places: dict[str, dict[str, Any]]) -> list[Bloc
         "walk_forward_p": ("p of the lead", p_value),
     }
     note = "What choosing the setting from past data alone would have made of 1. This is the figure to quote."
-    blocks: list[Block] = [Table.of("", winners, columns, words=len(conditions), note=note)]
+    blocks: list[Block] = [TextTable.of("", winners, columns, words=len(conditions), note=note)]
     walked = zip(places.items(), winners["walk_forward"].notna(), strict=False)
     if charts := {
         name: figures.walk_forward_figure(sweep, **where) for (name, where), long in walked if long
@@ -89,7 +89,7 @@ def _out_of_sample(sweep: Sweep, places: dict[str, dict[str, Any]]) -> list[Bloc
         table = sweep.walk_forward
         blocks += [
             Menu.of_figures(charts),
-            Table.of("Folds", table, folds, words=len(folds) - 2, folded=len(table) > 10),
+            TextTable.of("Folds", table, folds, words=len(folds) - 2, folded=len(table) > 10),
         ]
     if winners["fee"].nunique() > 1:
         others = [{key: value for key, value in where.items() if key != "fee"} for where in places.values()]
@@ -104,7 +104,7 @@ def _in_sample(sweep: Sweep, places: dict[str, dict[str, Any]]) -> list[Block]:
     conditions = _condition_columns(sweep)
     rules: Columns = {name: (name, str) for name in sweep.parameters if name in sweep.plan.swept_rules}
     runs = conditions | {"spec": ("run", str)} | rules | {key: METRIC_FORMATS[key] for key in HEADLINE}
-    richest = Table.of("The richest runs", richest_runs(sweep), runs, words=len(runs) - len(HEADLINE))
+    richest = TextTable.of("The richest runs", richest_runs(sweep), runs, words=len(runs) - len(HEADLINE))
     if not places:
         return [richest]
     columns: Columns = {
@@ -127,7 +127,7 @@ def _in_sample(sweep: Sweep, places: dict[str, dict[str, Any]]) -> list[Block]:
         for name, strategy in maps[:_MOST_HEAT_MAPS]
     }
     blocks: list[Block] = [
-        Table.of("", sweep.winners, columns, words=len(conditions) + 1, note=note),
+        TextTable.of("", sweep.winners, columns, words=len(conditions) + 1, note=note),
         Menu.of_figures(heat),
     ]
     if len(maps) > len(heat):
@@ -153,5 +153,7 @@ def _failures(sweep: Sweep) -> list[Block]:
     columns: Columns = {**_condition_columns(sweep), "spec": ("run", str), "error": ("error", str)}
     title = f"Runs that failed: {len(failed):,}"
     return (
-        [Table.of(title, failed, columns, words=len(columns), folded=len(failed) > 10)] if len(failed) else []
+        [TextTable.of(title, failed, columns, words=len(columns), folded=len(failed) > 10)]
+        if len(failed)
+        else []
     )

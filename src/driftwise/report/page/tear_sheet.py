@@ -10,7 +10,15 @@ from driftwise.backtesting.result import Result
 from driftwise.markets.calendar import date_text
 from driftwise.report import paths
 from driftwise.report.formats import gain, metric_text, money, percent
-from driftwise.report.page.blocks import Block, Chart, Columns, KeyFigure, KeyFigures, Table, WeightsByDate
+from driftwise.report.page.blocks import (
+    Block,
+    Chart,
+    Columns,
+    KeyFigure,
+    KeyFigures,
+    TextTable,
+    WeightsByDate,
+)
 
 _FALLS = 5
 
@@ -68,8 +76,8 @@ def years_and_months(result: Result, label: str) -> list[Block]:
         breakdown.by_month.rename(columns=names).reset_index(),
     )
     return [
-        Table.of(f"Years of {label}", by_year, years, None, note=note, signed=True),
-        Table.of(
+        TextTable.of(f"Years of {label}", by_year, years, None, note=note, signed=True),
+        TextTable.of(
             f"Months of {label}",
             by_month,
             months,
@@ -92,7 +100,7 @@ def worst_falls(result: Result, label: str) -> list[Block]:
         "recovery": ("recovered at", date_text),
         "periods": ("periods below the peak", "{:,}".format),
     }
-    return [Table.of(f"The deepest falls of {label}", falls, columns, words=0)]
+    return [TextTable.of(f"The deepest falls of {label}", falls, columns, words=0)]
 
 
 def holdings(result: Result, label: str, most_cells: int) -> list[Block]:
@@ -125,4 +133,4 @@ def _next_weights(result: Result, label: str) -> Block:
     }
     title = f"What {label} would hold after the close of {close}"
     note = f"Together {weights.sum():.1%} of a wealth of {money(value)}."
-    return Table.of(title, table, columns, None, note=note, folded=len(table) > 30)
+    return TextTable.of(title, table, columns, None, note=note, folded=len(table) > 30)

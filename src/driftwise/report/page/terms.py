@@ -1,6 +1,6 @@
 """The research terms that pages use, in plain words."""
 
-from driftwise.report.page.blocks import Section, Table
+from driftwise.report.page.blocks import Section, TextTable
 
 _TERMS = {
     "wealth": "What 1 became, after costs.",
@@ -26,4 +26,4 @@ _TERMS = {
 
 
 def terms_section() -> Section:
-    return Section("Terms", [Table("", ["term", "meaning"], list(_TERMS.items()), words=2)])
+    return Section("Terms", [TextTable("", ["term", "meaning"], list(_TERMS.items()), words=2)])
