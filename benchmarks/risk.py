@@ -53,7 +53,7 @@ def panels(folder):
     bars = read(folder / "us-bars-2005-2022.parquet")
     small = read(folder / "us-small-caps-2005-2022.csv.gz")
     large = read(folder / "us-large-caps-2017-2022.csv.gz")
-    blue_chips = read(load_sp500_dataset())
+    blue_chips = read(load_sp500_dataset(), splits="real")
     cluster = fcluster(linkage((large / large.std(axis=0))[:UNSCORED].T, "ward"), 30, "maxclust")
     shaping = {
         "25 large caps": top25,
