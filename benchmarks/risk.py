@@ -212,15 +212,18 @@ def fixed(folder):
         each = [fixed_losses(returns, shift) for returns in every.values()]
         return np.concatenate([losses / len(losses) / len(each) for losses in each])
 
-    for _ in range(4):
-        now, steps = terms(shift), np.eye(len(shift))
-        slopes = np.array([terms(shift + 1e-6 * step) - now for step in steps]) / 1e-6
+    steps, width = np.eye(len(shift)), 0.1  # the sketches make the loss rough over smaller steps
+    for _ in range(3):
+        now = terms(shift)
+        slopes = np.array([terms(shift + width * step) - now for step in steps]) / width
         sizes = np.linalg.norm(slopes, axis=0)
         tamed = slopes * np.minimum(1, np.quantile(sizes, 0.98) / sizes)
+        curvature = 10 * len(now) * tamed @ tamed.T
+        gradient = slopes.sum(axis=1) - width / 2 * np.diag(curvature)
         trials = [
-            shift - np.linalg.solve(scale * len(now) * tamed @ tamed.T + damping * steps, slopes.sum(axis=1))
-            for scale in (3, 10, 30)
-            for damping in (1e-4, 1e-3, 1e-2)
+            shift - length * np.linalg.solve(curvature + damping * steps, gradient)
+            for length in (0.4, 1, 2.5)
+            for damping in (3e-4, 2e-3, 1e-2)
         ]
         shift = min([shift, *trials], key=lambda trial: terms(trial).sum())
         print(f"{now.sum():.5f} to {terms(shift).sum():.5f}", flush=True)

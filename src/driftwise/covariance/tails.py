@@ -16,8 +16,13 @@ from driftwise.covariance.model import WARM_UP, start_risk, update_risk
 
 PERSISTENCE = 0.975  # of a variance's distance from its usual level, from one period to the next
 USUAL_HALF_LIFE = 500
-FREEDOM, PRIOR_OUTCOMES = 5, 250  # of Student's t, and how many independent outcomes it counts for
+FREEDOM, PRIOR_OUTCOMES = 5, 100  # of Student's t, and how many independent outcomes it counts for
 WILDEST = 15.0  # in volatilities; a stale price that wakes up is no guide
+
+EDGES = np.r_[
+    0.0, np.geomspace(1e-8, 1.0, 4000)
+]  # of slices of probability, which are finest among the losses
+PRIOR = stdtrit(FREEDOM, (EDGES[1:] + EDGES[:-1]) / 2) * np.sqrt(1 - 2 / FREEDOM)
 
 
 class Tail(NamedTuple):
@@ -57,12 +62,10 @@ def tail(outcomes: Floats, variances: Floats, weights: Floats, horizon: int, lev
         outcomes = value * np.log1p((outcomes / value).clip(-1 + 1e-15))
     past = (outcomes / volatilities[: len(outcomes)])[WARM_UP:]
     past = past[~np.isnan(past)].clip(-WILDEST, WILDEST)
-    past -= past.mean() if len(past) else 0.0  # the past's drift is no promise
+    past -= (1 - 1 / horizon) * past.mean() if len(past) else 0.0  # a long drift is no promise
 
-    edges = np.r_[0.0, np.geomspace(1e-8, 1.0, 4000)]
-    prior = stdtrit(FREEDOM, (edges[1:] + edges[:-1]) / 2) * np.sqrt(1 - 2 / FREEDOM)
-    moves = np.r_[past, prior] * volatilities[-1]
-    chances = np.r_[np.full(len(past), 1 / horizon), PRIOR_OUTCOMES * np.diff(edges)]
+    moves = np.r_[past, PRIOR] * volatilities[-1]
+    chances = np.r_[np.full(len(past), 1 / horizon), PRIOR_OUTCOMES * np.diff(EDGES)]
     order = moves.argsort()
     losses = -(value * np.expm1(moves[order] / value) if value else moves[order])
     reached = np.minimum(chances[order].cumsum() / chances.sum(), 1 - level)
