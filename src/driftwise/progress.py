@@ -5,13 +5,13 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 
 Advance = Callable[[int], None]
-Listener = Callable[[str, int], AbstractContextManager[Advance]]
+Listener = Callable[[str, int | None], AbstractContextManager[Advance]]
 
 _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
 
 
-def task(description: str, total: int) -> AbstractContextManager[Advance]:
-    """Open a task of `total` steps. Call the function that it yields with each number of steps done."""
+def task(description: str, total: int | None) -> AbstractContextManager[Advance]:
+    """Open a task of `total` steps, if that is known. Call what it yields with each number of steps done."""
     listener = _listener.get()
     return listener(description, total) if listener else nullcontext(lambda steps: None)
 

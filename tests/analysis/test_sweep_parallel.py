@@ -1,18 +1,21 @@
 import json
 import logging
+import multiprocessing
 import os
 import socket
 import subprocess
 import sys
 import time
+from concurrent.futures import BrokenExecutor
 from contextlib import nullcontext
 
+import loky
 import pandas as pd
 import pytest
 
 import driftwise as dw
 from driftwise import progress
-from driftwise.analysis.sweeping import local
+from driftwise.analysis.sweeping import helper, local
 
 GRID = {"window": "1:40", "epsilon": "2:9"}
 OPTIONS = {"fees": [0, 0.001], "store": False}
@@ -66,7 +69,7 @@ def test_judging_on_two_threads_gives_what_one_does(on_one_core):
 @pytest.mark.skipif(os.name != "posix", reason="needs signals")
 def test_a_helper_that_is_still_starting_does_not_hear_ctrl_c():
     script = (
-        "import loky, os, signal; from driftwise.analysis.sweeping import helper; helper.shield();"
+        "import loky, os, signal; from driftwise.analysis.sweeping import helper; helper.block_interrupts();"
         "pool = loky.ProcessPoolExecutor(1); answer = pool.submit(abs, -1);"
         "os.kill(*pool._processes, signal.SIGINT); print(answer.result()); pool.shutdown()"
     )
@@ -163,3 +166,13 @@ def test_a_scheduler_that_does_not_answer_is_named(monkeypatch):
         silent.bind(("127.0.0.1", 0))
         with pytest.raises(dw.InputError, match="No Dask scheduler answers"):
             dw.sweep("crp", "djia", scheduler=f"tcp://127.0.0.1:{silent.getsockname()[1]}", store=False)
+
+
+def test_a_helper_ends_when_its_parents_pipe_closes():
+    theirs, ours = multiprocessing.Pipe(duplex=False)
+    pool = loky.ProcessPoolExecutor(1, initializer=helper.start, initargs=(theirs,))
+    assert pool.submit(abs, -1).result() == 1
+    waiting = pool.submit(time.sleep, 50)
+    ours.close()  # as every system does when a process dies
+    with pytest.raises(BrokenExecutor):
+        waiting.result()

@@ -4,7 +4,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numba
+import numpy as np
+import pytest
+
 import driftwise
+from driftwise.numerics.jit import deferred, kernel
+from driftwise.numerics.simplex import normalise
 
 COUNT_COMPILES = """
 from numba.core import event
@@ -38,3 +44,72 @@ def test_a_change_in_another_file_is_not_served_from_the_cache(tmp_path):
         (package / "callee.py").write_text(f"{header}@compiled\ndef g():\n return {answer}\n")
         code = "from driftwise.caller import f; print(f())"
         assert run(code, PYTHONPATH=str(tmp_path), NUMBA_CACHE_DIR=str(tmp_path / "cache")) == answer
+
+
+TOTAL = """
+import numpy as np
+from driftwise.numerics.simplex import total
+print(total(np.arange(100.0)))
+"""
+
+
+def cached_files(folder):
+    return [path for path in folder.rglob("*") if path.is_file()]
+
+
+def test_damaged_files_are_compiled_again_and_unused_ones_deleted(tmp_path):
+    assert run(TOTAL, NUMBA_CACHE_DIR=str(tmp_path)) == "4950.0"
+    first, second = cached_files(tmp_path)
+    first.write_bytes(b"")
+    second.write_bytes(second.read_bytes()[:-40] + bytes(40))
+    unused = first.with_name("unused")
+    unused.touch()
+    os.utime(unused, (0, 0))
+    assert run(TOTAL, NUMBA_CACHE_DIR=str(tmp_path)) == "4950.0"
+    assert set(cached_files(tmp_path)) == {first, second}
+    assert first.stat().st_size > 0
+
+
+def test_bounds_checks_are_not_served_unchecked_code(tmp_path):
+    code = """
+import numpy as np
+from driftwise.numerics.simplex import dot
+try:
+    print(dot(np.ones(4), np.ones(8)[:3]))
+except IndexError:
+    print("caught")
+"""
+    answers = [run(code, NUMBA_CACHE_DIR=str(tmp_path), NUMBA_BOUNDSCHECK=checked) for checked in "01"]
+    assert answers == ["4.0", "caught"]
+
+
+def test_other_numba_code_compiles_and_can_call_ours():
+    scope = {"normalise": normalise}
+    exec("def scaled(x):\n normalise(x)\n return x", scope)
+    assert scope["scaled"].__module__ is None
+    assert numba.njit(scope["scaled"])(np.array([1.0, 3.0])).tolist() == [0.25, 0.75]
+
+
+@deferred
+def never_compiles(x) -> float:
+    return object()
+
+
+@kernel
+def seldom(x):
+    return never_compiles(x) if x < 0 else x
+
+
+def test_a_deferred_function_is_compiled_only_when_reached_and_its_error_reaches_the_caller():
+    assert seldom(2.0) == 2.0
+    with pytest.raises(numba.TypingError, match="object"):
+        seldom(-2.0)
+
+
+def test_a_seed_gives_the_same_bits_on_another_processor():
+    code = """
+import driftwise as dw
+print(dw.backtest("abo:first=mixed,response=log", "djia", end=120).trader.state.hyper.tolist())
+"""
+    without_fma = "glibc.cpu.hwcaps=-FMA,-AVX2"  # changes the system's exp and log
+    assert run(code) == run(code, NUMBA_CPU_NAME="generic", GLIBC_TUNABLES=without_fma)

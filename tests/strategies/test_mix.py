@@ -96,3 +96,23 @@ def test_a_member_that_orders_nothing_keeps_its_holdings(market):
 
 def test_a_mix_with_plain_python_conforms():
     dw.check_strategy(dw.Mix(of=[Laggard(), "tco"], richest=1), periods=60)
+
+
+def test_deep_nesting_asks_each_level_for_its_spec_once():
+    asked = []
+
+    class Counted(dw.CRP):
+        @property
+        def spec(self):
+            asked.append(self)
+            return "crp"
+
+    strategy = Counted()
+    for _ in range(12):
+        strategy = dw.Mix(of=[strategy])
+    assert strategy.spec.count("mix") == 12
+    assert len(asked) == 1
+    assert dw.backtest(strategy, "djia", end=20).wealth == pytest.approx(
+        dw.backtest("crp", "djia", end=20).wealth
+    )
+    assert len(asked) < 50

@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from driftwise.arrays import Floats, Ints
-from driftwise.numerics.jit import compiled, inlined, kernel
+from driftwise.numerics.jit import compiled, kernel, pasted
+from driftwise.numerics.portable import exp, log, rotation, sum_of_products
 from driftwise.numerics.simplex import dot
 from driftwise.numerics.skyline import (
     Skyline,
@@ -76,15 +77,15 @@ class AtCandidates(NamedTuple):
 
 @compiled
 def _gabor(hyper: Floats, longest_lag: int) -> Gabor:
-    lags = int(min(REACH * math.exp(hyper[LENGTH]), longest_lag)) + 1
+    lags = int(min(REACH * exp(hyper[LENGTH]), longest_lag)) + 1
     table = np.empty((3, lags))
     gabor = Gabor(table[0], table[1], table[2])
-    variance, inverse_length = math.exp(hyper[VARIANCE]), math.exp(-hyper[LENGTH])
-    frequency = 2 * math.pi * math.exp(-hyper[PERIOD])
-    turn, phase = complex(math.cos(frequency), math.sin(frequency)), 1.0 + 0.0j
+    variance, inverse_length = exp(hyper[VARIANCE]), exp(-hyper[LENGTH])
+    frequency = 2 * math.pi * exp(-hyper[PERIOD])
+    turn, phase = rotation(frequency), 1.0 + 0.0j
     for lag in range(lags):
         square = (lag * inverse_length) ** 2
-        envelope = variance * math.exp(-0.5 * square)
+        envelope = variance * exp(-0.5 * square)
         gabor.value[lag] = envelope * phase.real
         gabor.by_length[lag] = envelope * phase.real * square
         gabor.by_period[lag] = envelope * phase.imag * frequency * lag
@@ -92,19 +93,10 @@ def _gabor(hyper: Floats, longest_lag: int) -> Gabor:
     return gabor
 
 
-@inlined
+@pasted
 def _linear(scales: Floats, block: int, a: Floats, i: int, b: Floats, j: int) -> float:
     """The space kernel between the points a[i] and b[j]."""
-    weighted = 0.0
-    for column in range(a.shape[1]):
-        weighted += scales[block + column] * _product(a[i, column], b[j, column])
-    return weighted
-
-
-@kernel
-def _product(a: float, b: float) -> float:
-    """Kept apart, so that the sum above is not regrouped."""
-    return a * b
+    return float(sum_of_products((a[i], b[j], scales), (0, 0, block), a.shape[1]))
 
 
 @compiled
@@ -114,7 +106,7 @@ def condition(data: Observations, hyper: Floats, now: int) -> Conditioned:
     times, size = data.times, len(data.times)
     scales = np.empty(len(hyper) - SCALES)
     for i in range(len(scales)):
-        scales[i] = math.exp(hyper[SCALES + i])
+        scales[i] = exp(hyper[SCALES + i])
     earliest = now
     for time in times:
         earliest = min(earliest, time)
@@ -131,7 +123,7 @@ def condition(data: Observations, hyper: Floats, now: int) -> Conditioned:
     # For single assets the space kernel is one product, which is cheaper to compute again than to keep.
     kept = 0 if values.shape[1] == 1 else shape.entries
     space, gram = np.empty(kept), np.empty(shape.entries)
-    noise = NOISE_FLOOR + math.exp(hyper[NOISE])
+    noise = NOISE_FLOOR + exp(hyper[NOISE])
     for i in range(size):
         row, time, block = shape.origin[i], times[i], blocks[i]
         if kept:
@@ -146,7 +138,7 @@ def condition(data: Observations, hyper: Floats, now: int) -> Conditioned:
     log_determinant = factorise(shape, gram)
     whitened = data.responses.copy()
     solve_lower(shape, gram, whitened, 0)
-    loss = 0.5 * (dot(whitened, whitened) + log_determinant + size * math.log(2 * math.pi))
+    loss = 0.5 * (dot(whitened, whitened) + log_determinant + size * log(2 * math.pi))
     return Conditioned(scales, gabor, shape, space, gram, whitened, loss)
 
 
@@ -159,7 +151,7 @@ def loss_gradient(data: Observations, hyper: Floats, fit: Conditioned) -> Floats
     (inverse, rows), alpha, times = inverse_entries(shape, factor), whitened.copy(), data.times
     solve_upper(shape, factor, alpha)
     gradient, by_lag = np.zeros(len(hyper)), np.zeros(len(in_time))
-    noise = math.exp(hyper[NOISE])
+    noise = exp(hyper[NOISE])
     for i in range(len(alpha)):
         row, time, block, own = rows[i], times[i], blocks[i], alpha[i]
         # The other entries stand for their mirror images too, so the diagonal's weight is halved.

@@ -17,6 +17,7 @@ from driftwise.cli import commands
 from driftwise.cli.bars import ProgressBars
 from driftwise.cli.discovery import add_commands
 from driftwise.cli.files import typed_arguments
+from driftwise.cli.output import InertStream, inert
 from driftwise.errors import DriftwiseError
 
 BAD_INPUT = 2
@@ -27,7 +28,7 @@ class _Messages(logging.Handler):
     """Looks up standard error each time: a progress bar replaces it, to keep messages above itself."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        print(record.getMessage(), file=sys.stderr)
+        print(inert(record.getMessage()), file=sys.stderr)
 
 
 class _Outlasting:
@@ -72,6 +73,8 @@ def run() -> None:
     # Searching the freshly imported libraries for garbage, as they load and at exit, costs more than most commands.
     gc.set_threshold(200_000)
     out, err = (cast(TextIO, _Outlasting(stream)) for stream in (sys.stdout, sys.stderr))
+    # Windows would write a file or a pipe in a code page that has no Greek.
+    cast(Any, out).reconfigure(encoding=None if out.isatty() else "utf-8", errors="backslashreplace")
     with redirect_stdout(out), redirect_stderr(err):
         status = main(sys.argv[1:])
     gc.freeze()
@@ -85,11 +88,12 @@ def main(arguments: Sequence[str]) -> int:
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
     try:
-        with progress.listening(ProgressBars() if sys.stderr.isatty() else None):
+        bars = ProgressBars() if sys.stderr.isatty() else None
+        with progress.listening(bars), redirect_stdout(cast(TextIO, InertStream(sys.stdout))):
             build_app()(arguments, exit_on_error=False, print_error=False)
         sys.stdout.flush()
     except (DriftwiseError, CycloptsError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
+        print(inert(f"Error: {error}"), file=sys.stderr)
         return BAD_INPUT
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)

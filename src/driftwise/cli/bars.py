@@ -2,40 +2,53 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from time import monotonic
+from typing import TYPE_CHECKING
 
+from driftwise.cli.output import inert
 from driftwise.progress import Advance
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
 
 QUIET_SECONDS = 0.3
 
 
 class ProgressBars:
-    """Shows the outermost task, once it has proved long. The tasks inside it would only flicker."""
+    """Shows the outermost task once it has proved long, since those inside it would only flicker.
 
-    def __init__(self) -> None:
-        self.busy = False
+    A task with no total will never advance, so it is shown at once.
+    """
+
+    @cached_property
+    def _bars(self) -> "Progress":
+        from rich.console import Console
+        from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+        columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
+        return Progress(
+            *columns, TimeElapsedColumn(), console=Console(stderr=True), transient=True, redirect_stdout=False
+        )
 
     @contextmanager
-    def __call__(self, description: str, total: int) -> Iterator[Advance]:
-        if self.busy:
+    def __call__(self, description: str, total: int | None) -> Iterator[Advance]:
+        bars, opened = self._bars, monotonic()
+        if bars.tasks and total is not None:
             yield lambda steps: None
             return
-        from rich.console import Console
-        from rich.markup import escape
-        from rich.progress import Progress
-
-        bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
-        task = bar.add_task(escape(description), total=total)
-        opened = monotonic()
+        task = bars.add_task(inert(description), total=total)
 
         def advance(steps: int) -> None:
-            bar.advance(task, steps)
+            bars.advance(task, steps)
             if monotonic() - opened > QUIET_SECONDS:
-                bar.start()
+                bars.start()
 
-        self.busy = True
         try:
+            if total is None:
+                bars.start()
             yield advance
         finally:
-            self.busy = False
-            bar.stop()
+            bars.remove_task(task)
+            if not bars.tasks and bars.live.is_started:
+                bars.stop()

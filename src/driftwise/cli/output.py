@@ -2,10 +2,32 @@
 
 import json
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import zip_longest
 from textwrap import fill
-from typing import Any
+from typing import Any, TextIO
+
+# Control codes other than tabs and line ends, and those that reverse the direction of text.
+_CONTROLS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]|\r(?!\n)")
+
+
+def inert(text: str) -> str:
+    """With control codes spelt out, so that a name or a headline from a file cannot command the terminal."""
+    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+class InertStream:
+    """Makes all that is printed inert. Rich writes its own codes past it, so what Rich is given must be inert."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self.rich_proxied_file = stream
+
+    def write(self, text: str) -> int:
+        return self.rich_proxied_file.write(inert(text))
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.rich_proxied_file, name)
 
 
 def print_json(document: Any) -> None:
@@ -17,7 +39,7 @@ def print_text(text: str) -> None:
     from rich.console import Console
 
     console = Console()
-    console.print(text, markup=False, highlight=False, emoji=False, soft_wrap=not console.is_terminal)
+    console.print(inert(text), markup=False, highlight=False, emoji=False, soft_wrap=not console.is_terminal)
 
 
 def print_table(
@@ -30,7 +52,8 @@ def print_table(
     from rich.text import Text
 
     console = Console()
-    cells = [[f"{cell:.4g}" if isinstance(cell, float) else str(cell) for cell in row] for row in rows]
+    cells = [[f"{cell:.4g}" if isinstance(cell, float) else inert(str(cell)) for cell in row] for row in rows]
+    headers = [inert(header) for header in headers]
     if not console.is_terminal:
         console.width = 200  # a pipe has no edge to wrap at
     # Before a name or a figure is broken, the figures' headers give way, and then the gaps.
@@ -47,7 +70,7 @@ def print_table(
     for row in cells:
         table.add_row(*map(Text, row))
     if title:
-        console.print(Text(title, style="bold"))
+        console.print(Text(inert(title), style="bold"))
     console.print(table)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from driftwise.arrays import Bools, Floats, Ints
 from driftwise.engine import costs as formulas
 from driftwise.engine.costs import Charges, Costs
-from driftwise.numerics.jit import kernel, vectorised
+from driftwise.numerics.jit import deferred, kernel, vectorised
 from driftwise.numerics.simplex import total
 
 update_rates = kernel(formulas.update_rates)
@@ -95,7 +95,7 @@ def count_unpriced(unpriced: Ints, moves: Floats) -> int:
     return count
 
 
-@kernel
+@deferred
 def delist(
     costs: Costs, holdings: Floats, unpriced: Ints, moves: Floats, after: int, sold: Floats
 ) -> tuple[float, bool]:

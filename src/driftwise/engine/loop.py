@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import int64, typeof
+from numba import int64
 from numba.types import CPointer
 
 from driftwise.arrays import Bools, Floats, Ints
@@ -15,7 +15,7 @@ from driftwise.engine.liquidity import Liquidity, measure, observe
 from driftwise.engine.portfolio import Bar, Portfolio, Terms, close_period, open_period
 from driftwise.engine.strategy import Period
 from driftwise.engine.tape import Tape
-from driftwise.numerics.compiler import call_at, copy_to, on_stack, size_of, value_at
+from driftwise.numerics.compiler import call_at, copy_to, on_stack, size_of, type_of, value_at
 from driftwise.numerics.jit import Shortcuts, is_compiled, kernel, pasted, specialised
 
 DONE, ASSETS_CHANGED, BAD_WEIGHTS = range(3)
@@ -55,7 +55,9 @@ class Listing(NamedTuple):
     fields: Floats
 
 
-class Run(NamedTuple):
+class Workspace(NamedTuple):
+    """All that the loop reads and writes, while the assets stay the same."""
+
     portfolio: Portfolio
     liquidity: Liquidity
     terms: Terms
@@ -66,7 +68,7 @@ class Run(NamedTuple):
 
 
 @pasted
-def _pass_row(run: Run, row: int, weights: Floats) -> int:
+def _pass_row(run: Workspace, row: int, weights: Floats) -> int:
     """Take the portfolio through a period, and fill in what the strategy will be shown of it."""
     portfolio, liquidity, terms, tape, listing, log, _ = run
     ledger, columns, moves, impact = (
@@ -123,7 +125,7 @@ def _pass_row(run: Run, row: int, weights: Floats) -> int:
 
 
 @pasted
-def _period(run: Run, row: int) -> Period:
+def _period(run: Workspace, row: int) -> Period:
     """What the strategy is shown once `row` has passed."""
     portfolio, listing, costs, limits = run.portfolio, run.listing, run.terms.costs, run.terms.limits
     number = int(portfolio.ledger.clock[0])
@@ -145,7 +147,9 @@ def _period(run: Run, row: int) -> Period:
 
 
 @kernel
-def run_rows(run: Run, weights: Floats, step: int, state: int, start: int, stop: int) -> tuple[int, int]:
+def run_rows(
+    run: Workspace, weights: Floats, step: int, state: int, start: int, stop: int
+) -> tuple[int, int]:
     """Run periods `start` to `stop`, or until the assets change. Returns the next period, and why it stopped.
 
     `step` and `state` are addresses, so that all strategies share one compiled loop. A `step` of 0 is skipped.
@@ -182,23 +186,33 @@ def _copy_state(state: Any, address: int) -> None:
     copy_to(address, state)
 
 
-_steps: dict[Any, tuple[int, int]] = {}  # by step and type of state: its address, and the bytes of its state
+class _CompiledStep(NamedTuple):
+    address: int
+    state_bytes: int
+    state_type: Any  # kept, so that its id is not used again
+
+
+_steps: dict[tuple[Any, int], _CompiledStep] = {}  # by step and the id of that type, which is slow to hash
+
+
+def _compiled(step: Callable[[Any, Period], None], state: Any, run: Workspace) -> _CompiledStep:
+    state_type = type_of(state)
+    if (step, id(state_type)) not in _steps:
+        pointers = CPointer(state_type), CPointer(type_of(_period.py_func(run, 0)))  # type: ignore[attr-defined]
+        address = specialised(_take_step, "_step", step).address(*pointers, int64, int64, int64)
+        _steps[step, id(state_type)] = _CompiledStep(address, size_of(state_type), state_type)
+    return _steps[step, id(state_type)]
 
 
 def loop_around(
-    step: Callable[[Any, Period], None], state: Any, run: Run
+    step: Callable[[Any, Period], None], state: Any, run: Workspace
 ) -> Callable[[int, int], tuple[int, int]]:
     """`run_rows` for this step and state, which takes only `start` and `stop`."""
     call = partial(Shortcuts().call, run_rows, None, run)
     if is_compiled(step):
-        state_type = typeof(state)
-        if (step, state_type) not in _steps:
-            pointers = CPointer(state_type), CPointer(typeof(_period.py_func(run, 0)))
-            address = specialised(_take_step, "_step", step).address(*pointers, int64, int64, int64)
-            _steps[step, state_type] = address, size_of(state_type)
-        address, size = _steps[step, state_type]
-        room = np.empty(size, np.uint8)
-        _copy_state.compile((state_type, int64))(state, room.ctypes.data)
+        address, state_bytes, _ = _compiled(step, state, run)
+        room = np.empty(state_bytes, np.uint8)
+        _copy_state(state, room.ctypes.data)
         return lambda start, stop: call(state.weights, address, room.ctypes.data, start, stop)
 
     def run_in_python(start: int, stop: int) -> tuple[int, int]:

@@ -17,7 +17,7 @@ from driftwise.engine.limits import check_limits
 from driftwise.engine.liquidity import NO_LIQUIDITY, Liquidity, empty_liquidity, measure, observe
 from driftwise.engine.orders import GRACE
 from driftwise.engine.pace import Pace, check_memory
-from driftwise.engine.portfolio import Bar, Portfolio, empty_portfolio, open_period, terms_of
+from driftwise.engine.portfolio import Bar, Portfolio, empty_portfolio, terms_of
 from driftwise.engine.rules import Rules
 from driftwise.engine.states import carry_over, conform_weights
 from driftwise.engine.strategy import Feed, Period, Strategy, begun, nested, show
@@ -140,12 +140,7 @@ class Trader:
         fields = strategy.reads(tuple(market.field_values))
         tape = tape_of(market, self.rules, fields, clock - self.first_trade)
         tape.due[0] = self.due
-        log = loop.Log(
-            np.zeros((periods, width)),
-            np.zeros((periods if self.rules.impact else 0, width)),
-            np.empty((len(loop.Outcome._fields), periods)),
-            np.empty((periods, len(Charges._fields))),
-        )
+        log = self._log(periods, width)
         column_of = {asset: column for column, asset in enumerate(market.assets)}
         delistings: list[Delisting] = []
 
@@ -172,12 +167,31 @@ class Trader:
 
     def next_weights(self) -> Floats:
         """What to hold in the coming period, by listed asset: the outcome of the next trade, at today's prices."""
-        portfolio, terms = copy.deepcopy(self.portfolio), terms_of(self.rules, self.assets)
-        still = np.where(portfolio.ledger.unpriced == 0, 1.0, np.nan)
-        bar = Bar(still, still, self.illiquidity(), still, self.due, 0.0)
-        if not open_period(portfolio, terms, bar, self.state.weights).valid:
+        run = self._standing_still()
+        if loop.run_rows(run, self.state.weights, 0, 0, 0, 1)[1] == loop.BAD_WEIGHTS:
             raise self._bad_weights("the last close")
-        return portfolio.ledger.holdings
+        return np.asarray(run.log.weights[0])
+
+    def compile_step(self) -> None:
+        """Have the strategy's step compiled before a run needs it."""
+        loop.loop_around(self.strategy.step, self.state, self._standing_still())
+
+    def _standing_still(self) -> loop.Workspace:
+        """A copy of this trader, about to run one period in which no price moves."""
+        size = len(self.assets)
+        still = np.tile(np.where(self.portfolio.ledger.unpriced == 0, 1.0, np.nan), (2, 1))
+        due, stamps = np.full(2, self.due), np.zeros(2, np.int64)
+        tape = Tape(still, still, still, np.empty((2, 0, size)), due, np.zeros(1), stamps)
+        run = self._run(tape, self._log(1, size), np.arange(size))
+        return run._replace(portfolio=copy.deepcopy(run.portfolio), liquidity=copy.deepcopy(run.liquidity))
+
+    def _log(self, periods: int, width: int) -> loop.Log:
+        return loop.Log(
+            np.zeros((periods, width)),
+            np.zeros((periods if self.rules.impact else 0, width)),
+            np.empty((len(loop.Outcome._fields), periods)),
+            np.empty((periods, len(Charges._fields))),
+        )
 
     def illiquidity(self) -> Floats:
         """At the latest close, as `update_rates` takes it."""
@@ -186,7 +200,7 @@ class Trader:
             measure(self.liquidity, self.rules.costs_of(self.assets).cash, illiquidity)
         return illiquidity
 
-    def _run(self, tape: Tape, log: loop.Log, columns: Any) -> loop.Run:
+    def _run(self, tape: Tape, log: loop.Log, columns: Any) -> loop.Workspace:
         size = len(columns)
         moves, since_open, money, illiquidity, relatives = np.zeros((5, size))
         listing = loop.Listing(
@@ -197,10 +211,10 @@ class Trader:
             np.zeros((tape.fields.shape[1], size)),
         )
         terms = terms_of(self.rules, self.assets)
-        return loop.Run(self.portfolio, self.liquidity, terms, tape, listing, log, self.born)
+        return loop.Workspace(self.portfolio, self.liquidity, terms, tape, listing, log, self.born)
 
     def _step(
-        self, run: loop.Run, market: Market, fields: Sequence[str], clock: int
+        self, run: loop.Workspace, market: Market, fields: Sequence[str], clock: int
     ) -> Callable[[Any, Period], None]:
         """The strategy's step. One in plain Python is shown labels and names."""
         strategy, assets, tape, listing = self.strategy, self.assets, run.tape, run.listing
@@ -254,7 +268,7 @@ class Trader:
             ),
         )
 
-    def _follow_listings(self, market: Market, run: loop.Run, close: int) -> list[Delisting]:
+    def _follow_listings(self, market: Market, run: loop.Workspace, close: int) -> list[Delisting]:
         """Let assets join and leave at `close`, so that a strategy never knows of one that is yet to list."""
         moves, listing, sold = market.moves[close], run.listing, self.portfolio.sold
         delistings = [

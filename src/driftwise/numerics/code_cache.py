@@ -37,23 +37,27 @@ def load(key: str) -> Any:
 def save(key: str, value: object) -> None:
     path, content = _path(key), pickle.dumps(value)
     try:
-        _prepare(path.parent)
+        _prune(_folder())
+        path.parent.mkdir(parents=True, exist_ok=True)
         with replacing(path) as draft:
             draft.write_bytes(hashlib.sha256(content).digest() + content)
     except OSError:
         if not path.exists():  # Windows cannot replace a file that another process has saved and is reading
-            _warn(path.parent)
+            _warn(_folder())
+
+
+def _folder() -> Path:
+    return Path(os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir()) / "driftwise" / "compiled"
 
 
 def _path(key: str) -> Path:
-    root = Path(os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir())
-    return root / "driftwise" / "compiled" / hashlib.sha256(key.encode()).hexdigest()[:32]
+    name = hashlib.sha256(key.encode()).hexdigest()
+    return _folder() / name[:2] / name[2:32]
 
 
 @cache
-def _prepare(folder: Path) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    for path in folder.iterdir():
+def _prune(folder: Path) -> None:
+    for path in folder.glob("*/*"):
         with suppress(OSError):
             if path.stat().st_mtime < time.time() - UNUSED_DAYS * DAY:
                 path.unlink()

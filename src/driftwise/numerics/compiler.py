@@ -11,6 +11,7 @@ import pkgutil
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache, cached_property, partial
 from typing import Any, NamedTuple
 
@@ -19,7 +20,7 @@ import numba
 import numpy as np
 from llvmlite import binding as llvm
 from llvmlite import ir
-from numba import _dynfunc, types
+from numba import _dispatcher, _dynfunc, types
 from numba.core import cgutils, compiler, config
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler_lock import global_compiler_lock
@@ -27,32 +28,43 @@ from numba.core.environment import Environment
 from numba.core.registry import CPUDispatcher, cpu_target
 from numba.core.runtime import rtsys
 from numba.core.typing.templates import AbstractTemplate
-from numba.extending import intrinsic, lower_builtin
+from numba.extending import as_numba_type, intrinsic, lower_builtin
 
+from driftwise import progress
 from driftwise.numerics import code_cache
 from driftwise.sources import source_digest
 
 Types = tuple[Any, ...]
 
+before_compiling: ContextVar[Callable[[], None] | None] = ContextVar("before_compiling", default=None)
+
+_known_types: dict[object, Any] = {}
 _SETTINGS = ("BOUNDSCHECK", "DEBUGINFO_DEFAULT", "DEBUG_NRT", "DEBUG_JIT", "USING_SVML", "OPT")
-_RESULTS = {None: types.none, bool: types.boolean, int: types.int64, float: types.float64}
 
 
 class _Part(JITCodeLibrary):  # type: ignore[misc]
     """A function and its callees in LLVM's language: tidied, but neither optimised nor runnable."""
 
-    def _optimize_functions(self, module: Any) -> None:
+    def add_ir_module(self, written: Any) -> None:
+        module = llvm.parse_assembly(cgutils.normalize_ir_text(str(written)))
         passes = llvm.create_new_module_pass_manager()
         passes.add_sroa_pass()
         passes.add_simplify_cfg_pass()
         passes.add_refprune_pass()
         passes.run(module, _pass_builder())
+        self._final_module.link_in(module)
 
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
+    def finalize(self) -> None:
+        own = [each.name for each in self.get_defined_functions() if each.linkage == llvm.Linkage.external]
+        for library in dict.fromkeys(self._linking_libraries):
+            if library is not rtsys.library:  # an entry point takes that once
+                self._final_module.link_in(library._get_module_for_linking(), preserve=True)
+        for name in own:
+            self.get_function(name).linkage = "linkonce_odr"  # a caller may reach it by several paths
         self._finalized = True
+
+    def _get_module_for_linking(self) -> Any:
+        return self._final_module
 
 
 class _MachineCode(NamedTuple):
@@ -112,7 +124,7 @@ class CompiledFunction(CPUDispatcher):  # type: ignore[misc]
     def _type_call(self, given: Types, keywords: dict[str, Any]) -> Any:
         parameters, argument_types = self._compiler.fold_argument_types(given, keywords)
         if self.deferred:
-            result = _RESULTS[inspect.signature(self.py_func).return_annotation]
+            result = as_numba_type(inspect.signature(self.py_func).return_annotation or type(None))
         else:
             result = self._part(argument_types)[0].restype
         return result(*argument_types).replace(pysig=parameters)
@@ -130,7 +142,7 @@ class CompiledFunction(CPUDispatcher):  # type: ignore[misc]
             part, key = _Part(_codegen(), self.__qualname__), self._key("part", argument_types)
             if saved := key and code_cache.load(key):
                 description, part._final_module = saved[0], llvm.parse_bitcode(saved[1])
-                part._finalize_final_module()
+                part._finalized = True
             else:
                 contexts = self.typingctx, self.targetctx
                 description = compiler.compile_extra(
@@ -149,11 +161,15 @@ class CompiledFunction(CPUDispatcher):  # type: ignore[misc]
             return _MachineCode(*saved)
         if key:
             _say_why_slow()
-        with _without_garbage_collection():
+        if key and (prepare := before_compiling.get()):
+            prepare()
+        subject = (self.other_modules or [self.__module__])[0]
+        with progress.task(f"Compiling {subject}", None), _without_garbage_collection():
             description, part = self._part(argument_types)
             module, environment = part._final_module.clone(), Environment.from_fndesc(description)
             if wrapped:
-                module.link_in(self._wrapper(description, environment))
+                module, body = self._wrapper(description, environment), module
+                module.link_in(body)
             entry = description.llvm_cpython_wrapper_name if wrapped else description.mangled_name
             code = _MachineCode(description, list(environment.consts), _object_file(module, entry))
         if key and _is_portable(module):
@@ -166,7 +182,6 @@ class CompiledFunction(CPUDispatcher):  # type: ignore[misc]
         context, part = compiler._make_subtarget(self.targetctx, self._flags()), _Part(_codegen(), "wrapper")
         with context.push_code_library(part):
             context.create_cpython_wrapper(part, description, environment, None, release_gil=True)
-        part.add_linking_library(rtsys.library)
         part.finalize()
         wrapper = part.get_function(description.llvm_cpython_wrapper_name)
         for attribute in ("noinline", "optnone"):  # it is long, and its time goes in the calls that it makes
@@ -183,7 +198,12 @@ class CompiledFunction(CPUDispatcher):  # type: ignore[misc]
         """All that can change the code, or "" where that is unknown, as it is for users' functions and types."""
         classes = [getattr(each, "instance_class", None) for each in _within(argument_types)]
         modules = {self.__module__, *self.other_modules, *(each.__module__ for each in classes if each)}
-        if self.py_func.__closure__ or not all(str(module).startswith("driftwise.") for module in modules):
+        takes_code = any(isinstance(each, types.Callable) for each in _within(argument_types))
+        if (
+            takes_code
+            or self.py_func.__closure__
+            or not all(str(each).startswith("driftwise.") for each in modules)
+        ):
             return ""
         options = {name: sorted(v) if isinstance(v, set) else v for name, v in self.targetoptions.items()}
         place = self.__module__, self.__qualname__, self.py_func.__code__.co_firstlineno
@@ -222,6 +242,9 @@ def _pass_builder() -> Any:
 
 
 def _object_file(module: Any, entry: str) -> bytes:
+    rtsys.initialize(cpu_target.target_context)
+    module.link_in(rtsys.library._get_module_for_linking(), preserve=True)
+    module.verify()
     for function in module.functions:
         if function.name.startswith("_ZN") and not function.is_declaration:
             function.linkage = "external" if function.name == entry else "internal"
@@ -331,6 +354,17 @@ def value_at(_: Any, pointer: Any) -> Any:
         return context.unpack_value(builder, pointer.dtype, values[0])
 
     return pointer.dtype(pointer), write
+
+
+def type_of(value: object) -> Any:
+    """As `numba.typeof`, which takes as long as a short backtest."""
+    try:
+        key = type(value), _dispatcher.compute_fingerprint(value)
+    except (NotImplementedError, ValueError):  # only arrays, numbers and tuples have one
+        return numba.typeof(value)
+    if key not in _known_types:
+        _known_types[key] = numba.typeof(value)
+    return _known_types[key]
 
 
 def size_of(numba_type: Any) -> int:

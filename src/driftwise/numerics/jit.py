@@ -43,7 +43,7 @@ def pasted(function: F) -> F:
 def deferred(function: F) -> F:
     """As `kernel`, but compiled only once a run reaches it: for a large part of a hot loop that most runs skip.
 
-    Its annotation must give its result's type, which is None, bool, int or float.
+    Its annotation must give its result's type: None, a number or a tuple of numbers.
     """
     result: Any = kernel(function)
     result.deferred = True
@@ -64,8 +64,8 @@ class Shortcuts(dict[Any, Any]):
         if entry := self.get((function, id(owner))):
             return entry(*arguments)
         result = function(*arguments)
-        only, *others = function.signatures
-        self[function, id(owner)] = function if others else function.get_overload(only)
+        only, *others = function.overloads.values()
+        self[function, id(owner)] = function if others else only.entry_point
         return result
 
 

@@ -4,27 +4,22 @@ import numpy as np
 
 from driftwise.arrays import Floats
 from driftwise.numerics.jit import kernel, vectorised
+from driftwise.numerics.portable import sum_of_products
 
 
 def uniform(size: int) -> Floats:
     return np.full(size, 1.0 / size)
 
 
-@vectorised
+@kernel
 def dot(a: Floats, b: Floats) -> float:
     """The inner product, without the call overhead and the SciPy import of Numba's `np.dot`."""
-    total = 0.0
-    for i in range(len(a)):
-        total += a[i] * b[i]
-    return total
+    return float(sum_of_products((a, b), (0, 0), len(a)))
 
 
-@vectorised
+@kernel
 def total(vector: Floats) -> float:
-    result = 0.0
-    for i in range(len(vector)):
-        result += vector[i]
-    return result
+    return float(sum_of_products((vector,), (0,), len(vector)))
 
 
 @kernel

@@ -15,6 +15,7 @@ from driftwise.numerics.jit import kernel
 from driftwise.numerics.simplex import dot, normalise
 
 ROUNDING = 1e-14  # relative to the terms that were summed
+SOLVED, STUCK = -1, -2
 
 
 class Face(NamedTuple):
@@ -43,6 +44,15 @@ def minimise(face: Face, matrix: Floats, linear: Floats, point: Floats) -> bool:
     The problem has `len(point)` coordinates, and the other arrays may be larger. Unless `face.size[0]` is 0,
     `point` must be the last call's answer, and `matrix` that call's plus the terms given to `add_outer`.
     """
+    return descend(face, matrix, linear, point, face.members[:0]) == SOLVED
+
+
+@kernel
+def descend(face: Face, matrix: Floats, linear: Floats, point: Floats, behind: Ints) -> int:
+    """As `minimise`, for a matrix whose rows are out of date where `behind` is not 0. Those of the support are not.
+
+    Returns SOLVED, STUCK, or a row to bring up to date before calling again.
+    """
     gradient = face.scratch[0]
     if face.size[0] == 0:
         _factorise(face, matrix, point)
@@ -52,8 +62,10 @@ def minimise(face: Face, matrix: Floats, linear: Floats, point: Floats) -> bool:
         entering = _steepest_outsider(face, linear, point, gradient) if settled else -1
         if settled and entering < 0:
             normalise(point)
-            return True
+            return SOLVED
         if settled:
+            if len(behind) and behind[entering]:
+                return entering
             _enter(face, matrix, entering)
         length, blocker = _advance(face, gradient, point)
         if blocker == 0:
@@ -64,7 +76,7 @@ def minimise(face: Face, matrix: Floats, linear: Floats, point: Floats) -> bool:
             break
         settled = blocker < 0 or face.size[0] == 1
     normalise(point)
-    return False
+    return STUCK
 
 
 @kernel

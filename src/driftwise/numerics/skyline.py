@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from driftwise.arrays import Floats, Ints
-from driftwise.numerics.jit import compiled, inlined, kernel
+from driftwise.numerics.jit import compiled, kernel, pasted
+from driftwise.numerics.portable import log, sum_of_products
 
-at = (
-    np.uint64
-)  # an unsigned index spares Numba's test for a negative one, which costs more than the arithmetic
+# An unsigned index spares Numba's test for a negative one, which costs more than the arithmetic.
+at = np.uint64
 
 
 class Skyline(NamedTuple):
@@ -32,12 +32,9 @@ def skyline(first: Ints) -> Skyline:
     return Skyline(first, origin, entries)
 
 
-@inlined
+@pasted
 def _dot(a: Floats, a_start: int, b: Floats, b_start: int, length: int) -> float:
-    result = 0.0
-    for k in range(length):
-        result += a[at(a_start + k)] * b[at(b_start + k)]
-    return result
+    return float(sum_of_products((a, b), (a_start, b_start), length))
 
 
 @kernel
@@ -47,19 +44,21 @@ def factorise(shape: Skyline, matrix: Floats) -> float:
     Returns the logarithm of the determinant, which is not finite if the matrix is not positive definite.
     """
     first, origin, _ = shape
-    log_determinant, stop = 0.0, 0
+    log_determinant, product, stop = 0.0, 1.0, 0
     for j in range(len(first)):  # by columns, whose entries do not wait for one another
         while stop < len(first) and first[stop] <= j:
             stop += 1
         start, row = first[j], origin[j]
         pivot = matrix[row + j] - _dot(matrix, row + start, matrix, row + start, j - start)
-        log_determinant += math.log(pivot)
+        product *= pivot
+        if not 1e-100 < product < 1e100:  # one logarithm serves many pivots
+            log_determinant, product = log_determinant + log(product), 1.0
         reciprocal = matrix[row + j] = 1.0 / math.sqrt(pivot)
         for i in range(j + 1, stop):
             start, other = first[at(i)], origin[at(i)]
             overlap = _dot(matrix, other + start, matrix, row + start, j - start)
             matrix[at(other + j)] = (matrix[at(other + j)] - overlap) * reciprocal
-    return log_determinant
+    return log_determinant + log(product)
 
 
 @kernel

@@ -12,6 +12,7 @@ from driftwise.engine.strategy import Effort, Period, Strategy
 from driftwise.numerics.draws import draw
 from driftwise.numerics.jit import compiled, kernel
 from driftwise.numerics.lbfgs import Curvature, no_curvature
+from driftwise.numerics.portable import log
 from driftwise.numerics.simplex import dot, total
 from driftwise.parameters import parameter
 from driftwise.strategies.parts.abo_history import MIXTURE, NOTHING, append, observations, random_mixture
@@ -76,7 +77,7 @@ def _observe(state: AboState, period: Period) -> None:
     """The one number that ABO learns from: how its own portfolio did."""
     growth, holding = dot(state.weights, period.relatives), state.holding[0]
     if state.response == LOG:
-        growth = math.log(growth)
+        growth = log(growth)
     elif state.response != GROSS:
         growth -= 1.0 if state.response == NET else total(period.relatives) / len(period.relatives)
     halted = holding >= 0 and not period.tradable[holding]
@@ -113,7 +114,7 @@ class ABO(Strategy):
         count = len(assets)
         window = self.window or 5 * (count + 1)
         noise = NOISE_SHARE if self.noise else NO_NOISE
-        centre = np.log([noise, SIGNAL_SHARE, LENGTH_PERIODS, CYCLE_PERIODS] + [1.0] * count)
+        centre = np.array([*map(log, (noise, SIGNAL_SHARE, LENGTH_PERIODS, CYCLE_PERIODS)), *[0.0] * count])
         state = AboState(
             weights=np.zeros(count),
             holding=np.zeros(1, dtype=np.int64),

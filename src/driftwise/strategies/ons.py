@@ -2,6 +2,8 @@
 
 On the simplex g·p = (g − 1)·p + 1, so the same point minimises ½ pᵀ(I + Σeeᵀ)p − (δ(1 + 1/β) − 1) Σe·p with
 e = g − 1. That needs no inverse, is far better conditioned, and lets zeros stand for a new asset's past.
+
+The solver reads only the rows of the assets that it holds. The others take in many periods' terms in one pass.
 """
 
 from collections.abc import Sequence
@@ -9,13 +11,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from driftwise.arrays import Floats
+from driftwise.arrays import Floats, Ints
 from driftwise.engine.strategy import Effort, Period, Strategy
 from driftwise.numerics.jit import kernel
 from driftwise.numerics.simplex import dot, project, uniform
-from driftwise.numerics.simplex_qp import Face, add_outer, empty_face, minimise
+from driftwise.numerics.simplex_qp import SOLVED, Face, add_outer, descend, empty_face
 from driftwise.parameters import parameter
 from driftwise.strategies.parts.steps import dispersion
+
+BLOCK = 16  # periods, which stay in the cache for thousands of assets
 
 
 class OnsState(NamedTuple):
@@ -24,9 +28,42 @@ class OnsState(NamedTuple):
     curvature: Floats
     linear: Floats
     face: Face
-    excess: Floats  # scratch
+    excesses: Floats  # the latest periods, as a ring
+    behind: Ints  # by row of the curvature: how many of those it lacks
+    count: Ints  # one entry: the periods that have been added
     gain: float
     eta: float
+
+
+@kernel
+def _catch_up(state: OnsState, i: int) -> None:
+    """Four periods at a time, since reading the row costs more than the arithmetic."""
+    row, excesses, count = state.curvature[i], state.excesses, state.count[0]
+    for k in range(count - state.behind[i], count - 3, 4):
+        a, b = excesses[k % BLOCK], excesses[(k + 1) % BLOCK]
+        c, d = excesses[(k + 2) % BLOCK], excesses[(k + 3) % BLOCK]
+        p, q, r, s = a[i], b[i], c[i], d[i]
+        for j in range(len(row)):
+            row[j] = row[j] + p * a[j] + q * b[j] + r * c[j] + s * d[j]
+    for k in range(count - state.behind[i] % 4, count):
+        a, p = excesses[k % BLOCK], excesses[k % BLOCK, i]
+        for j in range(len(row)):
+            row[j] += p * a[j]
+    state.behind[i] = 0
+
+
+@kernel
+def _solve(state: OnsState) -> bool:
+    for i in range(len(state.point)):
+        if state.point[i] > 0.0 and state.behind[i]:
+            _catch_up(state, i)
+    for member in state.face.members[: state.face.size[0]]:
+        _catch_up(state, member)
+    while True:
+        outcome = descend(state.face, state.curvature, state.linear, state.point, state.behind)
+        if outcome < 0:
+            return outcome == SOLVED
+        _catch_up(state, outcome)
 
 
 @kernel
@@ -36,7 +73,7 @@ def _solve_afresh(state: OnsState) -> None:
         state.point[i] = state.linear[i]
     project(state.point)
     state.face.size[0] = 0
-    minimise(state.face, state.curvature, state.linear, state.point)
+    _solve(state)
 
 
 class ONS(Strategy):
@@ -49,24 +86,26 @@ class ONS(Strategy):
     def init(self, assets: Sequence[str]) -> OnsState:
         size, gain = len(assets), self.delta * (1.0 + 1.0 / self.beta) - 1.0
         problem = np.eye(size), np.zeros(size), empty_face(size)
-        return OnsState(uniform(size), uniform(size), *problem, np.zeros(size), gain, self.eta)
+        recent = np.zeros((BLOCK, size)), np.zeros(size, np.int64), np.zeros(1, np.int64)
+        return OnsState(uniform(size), uniform(size), *problem, *recent, gain, self.eta)
 
     @staticmethod
     @kernel
     def step(state: OnsState, period: Period) -> None:
-        weights, point, excess = state.weights, state.point, state.excess
+        weights, point, excess = state.weights, state.point, state.excesses[state.count[0] % BLOCK]
         if dispersion(period.relatives)[1] == 0.0:
             return
         growth = dot(weights, period.relatives)
         for i in range(len(weights)):
             excess[i] = period.relatives[i] / growth - 1.0
             state.linear[i] += state.gain * excess[i]
+        state.count[0] += 1
         for i in range(len(weights)):
-            row, scale = state.curvature[i], excess[i]
-            for j in range(len(weights)):
-                row[j] += scale * excess[j]
+            state.behind[i] += 1
+            if state.behind[i] == BLOCK:
+                _catch_up(state, i)
         add_outer(state.face, excess)
-        if state.face.size[0] == 0 or not minimise(state.face, state.curvature, state.linear, point):
+        if state.face.size[0] == 0 or not _solve(state):
             _solve_afresh(state)
         for i in range(len(weights)):
             weights[i] = (1.0 - state.eta) * point[i] + state.eta / len(weights)

@@ -106,15 +106,17 @@ class Backlog:
             size = min(self._size, max(-(-len(self) // workers), self._size // 8), len(self))
             return [self._waiting.popleft() for _ in range(size)]
 
+    def put_back(self, runs: list[Run]) -> None:
+        with self._lock:
+            self._waiting.extendleft(reversed(runs))
+
     def settle(self, batch: list[Run], done: Done) -> None:
         """Record what was run, and put back the rest."""
         count = len(done.outcomes)
-        with self._lock:
-            self._waiting.extendleft(reversed(batch[count:]))
-            if count:
-                fitting = count * SECONDS_A_BATCH / max(done.seconds, 1e-6)
-                self._size = max(1, int(min(fitting, 8 * count)))
+        self.put_back(batch[count:])
         if count:
+            fitting = count * SECONDS_A_BATCH / max(done.seconds, 1e-6)
+            self._size = max(1, int(min(fitting, 8 * count)))
             with self._recording:
                 self._record(batch[:count], done.outcomes)
                 self.unfinished -= count

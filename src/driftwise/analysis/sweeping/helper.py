@@ -4,25 +4,27 @@ import logging
 import os
 import signal
 import threading
-import time
+from contextlib import suppress
 from multiprocessing import resource_tracker
+from multiprocessing.connection import Connection
 
 
-def shield() -> None:
+def block_interrupts() -> None:
     """Keep Ctrl-C from the processes that this thread starts, even before they reach `start`."""
     if os.name == "posix":
         resource_tracker.ensure_running()  # now, since starting it lifts the block
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
 
 
-def start() -> None:
+def start(from_parent: Connection) -> None:
+    """`from_parent` is a pipe whose other end only the parent holds, so that any system closes it with the parent."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent hears Ctrl-C too, and ends this process
     logging.getLogger("driftwise").disabled = True  # it would repeat the parent's warnings
-    threading.Thread(target=_exit_with, args=(os.getppid(),), daemon=True).start()
+    threading.Thread(target=_exit_with, args=(from_parent,), daemon=True).start()
 
 
-def _exit_with(parent: int) -> None:
+def _exit_with(parent: Connection) -> None:
     """A helper whose parent was killed would wait for ever to hand in its results."""
-    while os.getppid() == parent:
-        time.sleep(0.5)
+    with suppress(EOFError, OSError):
+        parent.recv_bytes()
     os._exit(1)

@@ -8,7 +8,8 @@ import logging
 import pickle
 import threading
 from collections.abc import Mapping
-from concurrent.futures import BrokenExecutor, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, ThreadPoolExecutor, wait
+from multiprocessing import Pipe
 
 import loky  # unlike multiprocessing, it needs no main guard, and sends classes defined in a notebook
 
@@ -22,46 +23,73 @@ _helpers_datasets: dict[str, Dataset] = {}  # filled only in a helper process
 
 
 def run_locally(datasets: Mapping[str, Dataset], backlog: Backlog, jobs: int) -> None:
-    helpers, over = min(jobs, len(backlog)) - 1, threading.Event()
-    with ThreadPoolExecutor(max(helpers, 1)) as threads:
+    over = threading.Event()
+    with ThreadPoolExecutor(1) as thread:  # this one may be deep in a long run when a helper wants more
         try:
-            feeders = [threads.submit(_feed, datasets, backlog, jobs, over) for _ in range(helpers)]
+            helping = thread.submit(_use_helpers, datasets, backlog, min(jobs, len(backlog)) - 1, over)
             while backlog.unfinished:
                 if batch := backlog.take(jobs):
                     backlog.settle(batch, run_batch(datasets, batch))
-                    continue
-                for feeder in wait(feeders, _POLL).done:
-                    feeder.result()  # a fault there would otherwise leave this loop waiting for ever
+                elif wait([helping], _POLL).done:
+                    helping.result()  # a fault there would otherwise leave this loop waiting for ever
         finally:
             over.set()
 
 
-def _feed(datasets: Mapping[str, Dataset], backlog: Backlog, jobs: int, over: threading.Event) -> None:
-    """Keep one helper process busy. If it dies or cannot be sent a run, the others take over."""
-    if over.wait(SECONDS_ALONE * (len(backlog) < SURELY_LONG)) or not backlog:
-        return
-    helper.shield()
-    process = loky.ProcessPoolExecutor(1, timeout=10, initializer=helper.start)
-    batch: list[Run] = []  # the first is empty, so that no run waits for the helper's imports
+def _use_helpers(
+    datasets: Mapping[str, Dataset], backlog: Backlog, helpers: int, over: threading.Event
+) -> None:
+    """If one dies or cannot be sent a run, the others start again without it."""
+    over.wait(SECONDS_ALONE * (len(backlog) < SURELY_LONG))
+    while helpers > 0 and backlog and not over.is_set():
+        helper.block_interrupts()
+        theirs, ours = Pipe(duplex=False)
+        pool = loky.ProcessPoolExecutor(helpers, timeout=10, initializer=helper.start, initargs=(theirs,))
+        try:
+            _feed(pool, helpers, datasets, backlog, over)
+        except (BrokenExecutor, pickle.PicklingError) as error:
+            helpers, cause = helpers - 1, str(error).splitlines()[0]
+            logging.getLogger("driftwise").warning("The sweep goes on with one process fewer: %s", cause)
+        finally:
+            pool.shutdown(kill_workers=True)
+            theirs.close()
+            ours.close()
+
+
+def _feed(
+    pool: Executor, helpers: int, datasets: Mapping[str, Dataset], backlog: Backlog, over: threading.Event
+) -> None:
+    """Keep a batch under way for each helper. The first are empty, so that no run waits for their imports."""
+    flying: dict[Future[Done | None], list[Run]] = {
+        pool.submit(_help, [], datasets): [] for _ in range(helpers)
+    }
+
+    def submit(batch: list[Run], data: Mapping[str, Dataset]) -> None:
+        try:
+            flying[pool.submit(_help, batch, data)] = batch
+        except BrokenExecutor:
+            backlog.put_back(batch)
+            raise
+
+    def fill() -> None:
+        while len(flying) < helpers and (batch := backlog.take(helpers + 1)):
+            submit(batch, {})
+
     try:
-        future = process.submit(_help, batch, datasets)
-        while not over.wait(0 if batch else 5 * _POLL):
-            if not wait([future], 5 * _POLL).done:
-                continue
-            if (done := future.result()) is None:
-                future = process.submit(_help, batch, datasets)
-                continue
-            finished, batch = batch, backlog.take(jobs)
-            try:  # the helper gets its next batch first, so that it works while this one is saved
-                future = process.submit(_help, batch, {})
-            finally:
-                backlog.settle(finished, done)
-    except (BrokenExecutor, pickle.PicklingError) as error:
-        backlog.settle(batch, Done([], 0.0))
-        cause = str(error).splitlines()[0]
-        logging.getLogger("driftwise").warning("The sweep goes on with one process fewer: %s", cause)
+        while not over.wait(0 if flying else 5 * _POLL):
+            for future in wait(flying, 5 * _POLL, FIRST_COMPLETED).done:
+                done, batch = future.result(), flying.pop(future)
+                if done is None:
+                    submit(batch, datasets)
+                    continue
+                try:  # the helper gets its next batch first, so that it works while this one is saved
+                    fill()
+                finally:
+                    backlog.settle(batch, done)
+            fill()
     finally:
-        process.shutdown(kill_workers=True)
+        for batch in flying.values():
+            backlog.put_back(batch)
 
 
 def _help(batch: list[Run], datasets: Mapping[str, Dataset]) -> Done | None:

@@ -11,7 +11,7 @@ from driftwise import progress
 from driftwise.analysis.sweeping.batches import WIDTH, Backlog, Outcome, Run
 from driftwise.analysis.sweeping.local import run_locally
 from driftwise.analysis.sweeping.plan import SweepArguments, SweepPlan, plan_sweep
-from driftwise.analysis.sweeping.store import Store, is_built_in
+from driftwise.analysis.sweeping.store import RunStore, is_built_in
 from driftwise.analysis.sweeping.table import Sweep
 from driftwise.parameters import takes
 
@@ -23,7 +23,7 @@ def sweep(given: SweepArguments) -> Sweep:
     """Run every combination, and judge the best setting out of sample."""
     jobs = given.jobs or loky.cpu_count()  # which heeds affinity and a container's quota
     plan, scheduler = plan_sweep(given), given.scheduler
-    with closing(Store(given.store, plan.datasets)) as kept:
+    with closing(RunStore(given.store, plan.datasets)) as kept:
         sheet = _Sheet(plan, kept)
         runs = sheet.resume()
         if sheet.resumed:
@@ -53,7 +53,7 @@ def sweep(given: SweepArguments) -> Sweep:
 class _Sheet:
     """The outcome of every run of a plan, as they come in."""
 
-    def __init__(self, plan: SweepPlan, store: Store) -> None:
+    def __init__(self, plan: SweepPlan, store: RunStore) -> None:
         self.plan, self.store, self.resumed = plan, store, 0
         self.errors = [setting.error for setting in plan.settings] * len(plan.scenarios)
         self.figures = np.zeros(

@@ -46,7 +46,7 @@ def is_built_in(value: object) -> bool:
     )
 
 
-class Store:
+class RunStore:
     """`folder` is a path, True for the user's cache, or False to keep nothing. Trouble with it is only a warning."""
 
     def __init__(self, folder: bool | str | PathLike[str], datasets: Mapping[str, Dataset]) -> None:

@@ -19,6 +19,7 @@ from driftwise.cli.options import (
 from driftwise.cli.output import print_json, print_table, print_text
 from driftwise.cli.reports import check_report, save_report
 from driftwise.cli.results import describe, setting, warn_of_delistings
+from driftwise.cli.second_core import compiling_ahead
 from driftwise.report.formats import metric_name, metric_text, next_holdings
 
 SHOWN_WEIGHTS = 10
@@ -59,11 +60,12 @@ def command(
     check_outputs([data], map(check_table_path, outputs.values()))
     check_report(report, [data])
 
-    result = dw.backtest(chosen, read_market(data, reading), **rules.changed())
+    with compiling_ahead([chosen]):
+        result = dw.backtest(chosen, read_market(data, reading), **rules.changed())
+        evidence = dw.evidence(result)
     warn_of_delistings(result)
     for table, path in outputs.items():
         write_table(getattr(result, table), path)
-    evidence = dw.evidence(result)
     if json:
         print_json(describe(result) | {"evidence": evidence.summary()})
     else:

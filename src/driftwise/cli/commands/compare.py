@@ -10,6 +10,7 @@ from driftwise.cli.options import DEFAULT_READING, DEFAULT_RULES, Json, Reading,
 from driftwise.cli.output import print_json, print_table, print_text
 from driftwise.cli.reports import check_report, save_report
 from driftwise.cli.results import describe, setting, warn_of_delistings
+from driftwise.cli.second_core import compiling_ahead
 from driftwise.errors import InputError
 from driftwise.report.formats import HEADLINE, metric_name, metric_text
 
@@ -61,7 +62,8 @@ def command(
 
         check_outputs(data, [table and check_summary(table, metric), figure and check_figure_path(figure)])
     markets = [read_market(each, reading) for each in data]
-    everything = dw.compare(chosen, markets, **rules.changed())
+    with compiling_ahead(chosen):
+        everything = dw.compare(chosen, markets, **rules.changed())
     document: dict[str, list[Any]] = {"results": [], "evidence": []}
     for name, comparison in everything.by_market.items():
         evidence, results = dw.evidence(comparison), comparison.results

@@ -1,13 +1,12 @@
 """ABO's moving window of portfolios and responses, and the Gaussian process's view of it."""
 
-import math
-
 import numpy as np
 
 from driftwise.arrays import Floats, Ints
 from driftwise.bayesopt.gp import Observations, Points
 from driftwise.numerics.draws import draw
 from driftwise.numerics.jit import compiled, kernel
+from driftwise.numerics.portable import log
 from driftwise.numerics.simplex import normalise
 
 # What a period of the window held, where it was not the single asset of that index.
@@ -18,7 +17,7 @@ NOTHING, MIXTURE = -1, -2
 def random_mixture(seed: int, period: int, weights: Floats) -> None:
     """Uniform on the simplex, and the same whenever it is asked for, so that the window need not store it."""
     for i in range(len(weights)):
-        weights[i] = -math.log(draw(seed, period, i + 1))
+        weights[i] = -log(draw(seed, period, i + 1))
     normalise(weights)
 
 

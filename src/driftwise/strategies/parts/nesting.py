@@ -16,4 +16,5 @@ def read_inner(spec: Any) -> Strategy:
 
 
 def write_inner(strategy: Strategy) -> str:
-    return f"({strategy.spec})" if ":" in strategy.spec else strategy.spec
+    spec = strategy.spec  # once, or each level of nesting would double the time
+    return f"({spec})" if ":" in spec else spec
