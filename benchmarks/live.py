@@ -1,5 +1,10 @@
-"""Time a live update: one step in Python, and the whole command beside importing its libraries."""
+"""Time a live update: one step in Python, and the whole command beside importing its libraries.
 
+With `--stops PRICES`, count instead how often real prices hold the orders of accounts that are fed day by day.
+"""
+
+import argparse
+import logging
 import os
 import shutil
 import subprocess
@@ -76,7 +81,39 @@ def time_command(scratch):
     print(f"\nThe libraries: {LIBRARIES}.")
 
 
+def count_stops(scratch, file, accounts, start):
+    """Each account has 20 assets drawn at random. A stop is a day on which the update or the orders are held."""
+    logging.disable()
+    prices, random, rates = dw.load(file).prices, np.random.default_rng(0), []
+    first = int(prices.index.searchsorted(start))
+    years = (prices.index[-1] - prices.index[first]).days / 365.25
+    for number in range(accounts):
+        chosen = prices[random.choice(prices.columns[prices.iloc[first - 1].notna()], 20, replace=False)]
+        account, stops = dw.LiveAccount.init(scratch / str(number), "crp", chosen[:first]), []
+        account.deposit(1e6)
+        for last in range(first, len(prices)):
+            try:
+                account.update(chosen[last - 21 : last + 1])
+                if last % 21 == 0:
+                    account.orders(as_of=prices.index[last])
+                    account.fill()
+            except dw.OrdersHeld as held:
+                stops.append(" ".join(question.text for question in held.questions))
+                account.answer("*=real")
+        rates.append(len(stops) / years)
+        print(f"{rates[-1]:.2f} stops a year.", *stops, flush=True)
+    print(f"{accounts} accounts over {years:.1f} years: mean {np.mean(rates):.2f}, most {max(rates):.2f}.")
+
+
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--stops", metavar="PRICES")
+    parser.add_argument("--accounts", type=int, default=5)
+    parser.add_argument("--start", default="2021-01-01")
+    options = parser.parse_args()
     with tempfile.TemporaryDirectory() as directory:
-        time_steps(Path(directory))
-        time_command(Path(directory))
+        if options.stops:
+            count_stops(Path(directory), options.stops, options.accounts, options.start)
+        else:
+            time_steps(Path(directory))
+            time_command(Path(directory))

@@ -137,7 +137,7 @@ def _take_in(book: Book, holdings: Any, options: OrderOptions) -> tuple[dict[str
     gate.hold(book, questions)
 
     quotes = head.prices | given
-    positions.priced = not gate.is_index(head, given)
+    positions.priced = not gate.is_index(head, given) if given else positions.priced
     if stated:
         if short := [asset for asset, count in stated.shares.items() if count < 0 and not book.rules.short]:
             raise InputError(
@@ -158,10 +158,11 @@ def _require_prices(head: Head, assets: Any, quotes: Mapping[str, float], given:
             f"The account's data has returns and no prices. Give the price of {unpriced[0]} in prices."
         )
     if not head.positions.priced and (unpriced := [asset for asset in assets if asset not in given]):
-        typical = np.median([given[each] / head.prices[each] for each in given if head.prices.get(each)])
+        ratios = [given[each] / head.prices[each] for each in given if head.prices.get(each)]
+        distance = f"are about {np.median(ratios):.3g} times" if ratios else "were far from"
         raise InputError(
-            f"Your prices are about {typical:.3g} times the data's last closes, so those cannot stand "
-            f"in for real prices. Correct yours, or give a price for {', '.join(unpriced[:10])} too."
+            f"Your prices {distance} the data's last closes, so those cannot stand in for real prices. "
+            f"Correct yours, or give a price for {', '.join(unpriced[:10])} too."
         )
 
 

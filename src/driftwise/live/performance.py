@@ -1,14 +1,16 @@
 """The user's real return beside the model's, and what makes up the gap."""
 
 import json
+import logging
 
 import numpy as np
 import pandas as pd
 
+from driftwise.arrays import Floats, Ints
 from driftwise.backtesting.options import BacktestOptions
 from driftwise.backtesting.result import Result
 from driftwise.backtesting.setup import Setup
-from driftwise.errors import StateError
+from driftwise.errors import InputError
 from driftwise.live.book import Book
 from driftwise.live.positions import model_prices
 from driftwise.live.results import Performance
@@ -28,10 +30,13 @@ def measure(book: Book, benchmark: object = None) -> Performance | None:
     log_growth, model_costs = np.array([[0.0, 0.0], *periods.values()]).T
     model = np.exp(log_growth.cumsum())[np.searchsorted(np.fromiter(periods, np.int64), keys, "right")]
     paths = pd.DataFrame({"real": list(marks.values()), "model": model}, labels(keys, head.dated))
-    if benchmark is None and names_code(head.benchmark):
-        raise StateError(f"The benchmark {head.benchmark} is code, and is run only if you give it again.")
-    if (benchmark := head.benchmark if benchmark is None else benchmark) is not None:
+    if benchmark is not None:
         paths["benchmark"] = _benchmark_path(book, benchmark, keys)
+    elif head.benchmark and not names_code(head.benchmark):
+        try:
+            paths["benchmark"] = _benchmark_path(book, head.benchmark, keys)
+        except InputError as error:  # such as a file that is no longer kept up
+            logging.getLogger("driftwise").warning("The benchmark is left out. %s", error)
 
     costs, timing = float(model_costs.sum()), 0.0
     for entry in book.entries():
@@ -46,7 +51,7 @@ def measure(book: Book, benchmark: object = None) -> Performance | None:
     return Performance(shares, positions.cash, positions.value, paths, costs, timing, gap - costs - timing)
 
 
-def _benchmark_path(book: Book, benchmark: object, keys: np.ndarray) -> np.ndarray:
+def _benchmark_path(book: Book, benchmark: object, keys: Ints) -> Floats:
     """Bought at the first of these closes."""
     rows = book.rows()
     first = int(np.searchsorted(rows.keys, keys[0]))

@@ -1,7 +1,8 @@
 """What an account answers."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,15 @@ from driftwise.engine.rules import CASH
 from driftwise.live.head import Head, Question
 from driftwise.live.rows import label
 
-no_changes = pd.DataFrame(columns=["close", "asset", "old", "new", "applied"]).copy
+
+class Correction(NamedTuple):
+    """A past return that a download has changed. NaN is no price."""
+
+    close: Any
+    asset: str
+    old: float
+    new: float
+    applied: bool = True
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,8 +46,8 @@ class Decision:
         Those that this call added.
     joined, left
         The assets that were listed or delisted in this call.
-    changes
-        The past returns that this call corrected: `close`, `asset`, `old` and `new` (NaN for no price).
+    corrections, changes
+        The past returns that this call corrected, as a list and as a DataFrame: `close`, `asset`, `old` and `new`.
     """
 
     strategy: str
@@ -52,7 +61,11 @@ class Decision:
     new_periods: int = 0
     joined: list[str] = field(default_factory=list)
     left: list[str] = field(default_factory=list)
-    changes: pd.DataFrame = field(default_factory=no_changes)
+    corrections: list[Correction] = field(default_factory=list)
+
+    @cached_property
+    def changes(self) -> pd.DataFrame:
+        return pd.DataFrame(self.corrections, columns=list(Correction._fields))
 
     @classmethod
     def of(cls, head: Head, **news: Any) -> "Decision":
@@ -128,4 +141,11 @@ class Performance:
 def by_asset(head: Head, weights: dict[str, float]) -> pd.Series:
     """Weights over every asset ever seen, as a backtest gives them."""
     assets = [*head.assets, CASH] if head.rules["cash"] else head.assets
-    return pd.Series(np.array([weights.get(asset, 0.0) for asset in assets]), assets, name="weight")
+    values = np.array([weights.get(asset, 0.0) for asset in assets])
+    return pd.Series(values, _index(tuple(assets)).view(), name="weight", copy=False)
+
+
+@lru_cache(maxsize=1)
+def _index(assets: tuple[str, ...]) -> pd.Index:
+    """Making one takes a tenth of an update."""
+    return pd.Index(assets)

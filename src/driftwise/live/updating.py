@@ -5,7 +5,6 @@ from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from driftwise.backtesting.setup import Setup
 from driftwise.engine.strategy import Strategy
@@ -15,8 +14,8 @@ from driftwise.live.book import Book
 from driftwise.live.head import Head, Positions, Rescaling
 from driftwise.live.matching import Download, match
 from driftwise.live.positions import record_split, revalue
-from driftwise.live.results import Decision, no_changes
-from driftwise.live.rows import Rows, labels
+from driftwise.live.results import Correction, Decision
+from driftwise.live.rows import Rows, label
 from driftwise.live.settings import describe
 from driftwise.live.splicing import RESCALED, Splice, same_rows, splice
 from driftwise.live.store import FIRST, AccountFile
@@ -75,7 +74,8 @@ def update(book: Book, download: Download, answered: bool = False) -> Decision:
     if questions := list(gate.doubt_download(book, spliced, download, len(before.assets))):
         book.file.put_large("download", 0, download.pack())
         gate.hold(book, questions)
-    book.file.delete_large("download")
+    if waiting or answered:
+        book.file.delete_large("download")
 
     history, rows = spliced.history, spliced.merged.without_empty()
     same = same_rows(history, rows, slice(None))
@@ -93,7 +93,7 @@ def update(book: Book, download: Download, answered: bool = False) -> Decision:
         book.catch_up()
 
     new_periods = max(head.closes - before.closes, 0) if head.last > before.last else 0
-    changes = _changes(head, spliced)
+    corrections = _corrections(head, spliced)
     if (
         edited
         or waiting
@@ -110,19 +110,19 @@ def update(book: Book, download: Download, answered: bool = False) -> Decision:
             "replay" if download.replay else "update" if new_periods else "prices" if splits else "correct"
         )
         details = {"splits": splits} if splits else {}
-        book.note(action, source=download.name, new_periods=new_periods, changes=len(changes), **details)
+        book.note(action, source=download.name, new_periods=new_periods, changes=len(corrections), **details)
     elif head != book.reread().head:
         book.save()
     if new_periods:
         _warn_of_absences(head, rows, download.name)
-    if len(changes):
-        _tell_of_changes(changes, download.name)
+    if corrections:
+        _tell_of_corrections(corrections, download.name)
     return Decision.of(
         head,
         new_periods=new_periods,
         joined=[asset for asset in head.weights if asset not in before.weights],
         left=[asset for asset in before.weights if asset not in head.weights],
-        changes=changes,
+        corrections=corrections,
     )
 
 
@@ -153,20 +153,16 @@ def _follow_rescalings(head: Head, spliced: Splice) -> dict[str, float]:
     return splits
 
 
-def _changes(head: Head, spliced: Splice) -> pd.DataFrame:
-    changed = spliced.changed
-    rows, columns = np.nonzero(changed)
-    if not len(rows):
-        return no_changes()
-    return pd.DataFrame(
-        {
-            "close": labels(spliced.old.keys[rows], head.dated),
-            "asset": np.array(head.assets, dtype=object)[columns],
-            "old": spliced.old.moves[changed] - 1,
-            "new": spliced.new.moves[changed] - 1,
-            "applied": True,
-        }
-    )
+def _corrections(head: Head, spliced: Splice) -> list[Correction]:
+    old, new = spliced.old, spliced.new
+    return [
+        Correction(
+            label(old.keys[row], head.dated),
+            head.assets[at],
+            *(float(each.moves[row, at] - 1) for each in (old, new)),
+        )
+        for row, at in np.argwhere(spliced.changed).tolist()
+    ]
 
 
 def _warn_of_absences(head: Head, rows: Rows, name: str) -> None:
@@ -180,15 +176,13 @@ def _warn_of_absences(head: Head, rows: Rows, name: str) -> None:
         )
 
 
-def _tell_of_changes(changes: pd.DataFrame, name: str) -> None:
-    worst = changes.iloc[int((changes["new"].fillna(0) - changes["old"].fillna(0)).abs().argmax())]
-    old, new = ("no price" if pd.isna(worst[key]) else f"{worst[key]:+.3%}" for key in ("old", "new"))
+def _tell_of_corrections(corrections: list[Correction], name: str) -> None:
+    worst = max(corrections, key=lambda each: abs(np.nansum([each.new, -each.old])))
     logger.info(
         "Took %d corrected return(s) from %s. The largest change is that of %s at %s, from %s to %s.",
-        len(changes),
+        len(corrections),
         name,
-        worst["asset"],
-        date_text(worst["close"]),
-        old,
-        new,
+        worst.asset,
+        date_text(worst.close),
+        *("no price" if np.isnan(each) else f"{each:+.3%}" for each in (worst.old, worst.new)),
     )

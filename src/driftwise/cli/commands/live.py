@@ -242,11 +242,10 @@ def _print_orders(planned: "Orders") -> None:
 def _print(decision: "Decision", json: bool, **more: Any) -> None:
     close, since, weights = _close(decision.close), _close(decision.since), decision.weights.to_dict()
     if json:
-        changes = [each | {"close": _close(each["close"])} for each in decision.changes.to_dict("records")]
+        changes = [each._asdict() | {"close": _close(each.close)} for each in decision.corrections]
         plain = {"close": close, "since": since, "weights": weights, "changes": changes}
-        return print_json(
-            vars(decision) | plain | {"questions": list(map(asdict, decision.questions))} | more
-        )
+        document = {key: value for key, value in vars(decision).items() if key != "corrections"}
+        return print_json(document | plain | {"questions": list(map(asdict, decision.questions))} | more)
     print(
         f"{decision.strategy}: {decision.periods} periods ({decision.new_periods} new), "
         f"wealth {decision.wealth:.6g} since {since}"
