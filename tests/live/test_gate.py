@@ -246,6 +246,21 @@ def test_two_currencies_are_refused(calm, folder):
         orders(account, None, cash=1000, prices={"C": "$100", "D": "100p"})
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Date,A,B\n2024-01-01,$10,£20\n2024-01-02,$11,£21\n",
+        "date,ticker,close,currency\n"
+        + "".join(f"2024-01-0{day},A,10,USD\n2024-01-0{day},B,2000,GBp\n" for day in (1, 2)),
+    ],
+)
+def test_a_download_in_two_currencies_is_held(text, folder, tmp_path):
+    (tmp_path / "prices.csv").write_text(text, encoding="utf-8")
+    account = dw.LiveAccount.init(folder, "crp", tmp_path / "prices.csv")
+    with pytest.raises(dw.OrdersHeld, match="two currencies"):
+        orders(account, None, cash=1000)
+
+
 def test_the_commands_hold_and_answer(calm, folder, tmp_path, cli):
     file, out = tmp_path / "latest.csv", tmp_path / "orders.csv"
     dw.LiveAccount.init(folder, "crp", calm[:40])

@@ -133,6 +133,8 @@ def simulate(folder, seed, spec, rules, by_fills):
                 values / (values.sum() + cash), listed.weights[vendor.names], atol=2e-3
             )
 
+    if not by_fills:
+        account.orders(dict(zip(vendor.names, shares, strict=True)), cash=cash, as_of=vendor.days[-1])
     truth = pd.DataFrame(vendor.truth, vendor.days, vendor.names)
     expected, decision = dw.backtest(spec, truth, **rules), account.show()
     np.testing.assert_allclose(decision.weights[vendor.names], expected.next_weights, atol=1e-3)

@@ -1,5 +1,6 @@
 """`LiveAccount`: a backtest that is kept on disk and goes on as prices arrive, beside the user's real money."""
 
+import logging
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -97,7 +98,12 @@ class LiveAccount:
         )  # so that bad input leaves no file behind
         with transaction(Path(given.folder).expanduser(), "create") as file:
             updating.start(
-                file, strategy, setup, remembered(reading), _benchmark_text(given.benchmark, setup)
+                file,
+                strategy,
+                setup,
+                given.data,
+                remembered(reading),
+                _benchmark_text(given.benchmark, setup),
             )
         # One that can be made again from its text is, so that a file of targets is read anew by every call.
         return cls(given.folder, strategy if is_own(strategy) else None)
@@ -112,7 +118,9 @@ class LiveAccount:
         """Take the rows that are new or corrected, or raise OrdersHeld. Options of `load` are remembered."""
         reading = self._reading | ReadOptions.of(given).changed()
         # The gate asks about a split itself, and remembers the answer.
-        download = Download.of(_load(given.data, {"splits": "real"} | reading), given.correct, given.replay)
+        download = Download.of(
+            _load(given.data, {"splits": "real"} | reading), given.data, given.correct, given.replay
+        )
         with self._book("write") as book:
             book.head.reading = remembered(reading)
             return updating.update(book, download)
@@ -232,7 +240,10 @@ def _load(data: Any, reading: Mapping[str, Any]) -> Market:
             "volume": volume,
             "close_time": close_time,
         }
-    return read(data, ReadOptions(**reading))
+        return read(data, ReadOptions(**reading))
+    market = read(data, ReadOptions(**reading))
+    logging.getLogger("driftwise").info("%s", market.description)
+    return market
 
 
 def _benchmark_text(given: Any, setup: Setup) -> str | None:

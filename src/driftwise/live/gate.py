@@ -3,6 +3,7 @@
 import math
 import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ import pandas as pd
 from driftwise.arrays import Floats
 from driftwise.errors import DataError, InputError
 from driftwise.live.book import Book
+from driftwise.live.currencies import currency_of_ticker
 from driftwise.live.head import Head, Question, Topic
 from driftwise.live.matching import Download
 from driftwise.live.rows import Rows, differ, label
@@ -25,17 +27,6 @@ FAR = math.log(1.4)  # between two prices of one asset. A purchase price is ofte
 STALE_DAYS = 5
 SPLITS = (1.5, 2.5, *range(2, 11), 12, 15, 20, 25, 30, 40, 50)  # 100 may be pence for pounds
 QUESTIONS_SHOWN = 10
-_EXCHANGES = {
-    "pounds or pence": "L",
-    "euros": "AS BR DE F HE IR LS MC MI PA VI",
-    "francs": "SW",
-    "yen": "T",
-    "Hong Kong dollars": "HK",
-    "Canadian dollars": "TO V",
-    "Australian dollars": "AX",
-    "rupees": "BO NS",
-}
-_CURRENCY_OF = {suffix: currency for currency, suffixes in _EXCHANGES.items() for suffix in suffixes.split()}
 
 
 class OrdersHeld(DataError):
@@ -160,7 +151,9 @@ def _move_question(book: Book, rows: Rows, column: int, doubted: list[int]) -> Q
 
 
 def _split_choice(asset: str, ratio: float | None) -> dict[str, str]:
-    written = "NEW:OLD" if ratio is None else f"{ratio:g}:1" if ratio > 1 else f"1:{1 / ratio:g}"
+    written = (
+        "{}:{}".format(*Fraction(ratio).limit_denominator(100).as_integer_ratio()) if ratio else "NEW:OLD"
+    )
     return {f"{asset}=split:{written}": "it split, with so many new shares for old ones"}
 
 
@@ -288,17 +281,18 @@ def _doubt_price(head: Head, asset: str, used: float, other: float, what: str) -
 
 
 def _doubt_currencies(head: Head, assets: Sequence[str]) -> Iterator[Question]:
-    """A download says nothing of its currencies but by the exchanges in its tickers, as in VOD.L."""
-    examples = {_CURRENCY_OF.get(asset.partition(".")[2], "dollars"): asset for asset in assets}
+    """Among the assets that trade at the data's closes."""
+    examples = {currency_of_ticker(asset): asset for asset in assets}
+    by_name = [f"{asset} in {currency}" for currency, asset in examples.items()]
     confirmed = {
         name for each in head.answers if each.topic == "currency" for name in each.seen["currencies"]
     }
-    if len(examples) > 1 and examples.keys() - confirmed:
-        told = ", and ".join(f"{asset} in {currency}" for currency, asset in examples.items())
-        text = f"By their names, prices are in two currencies: {told}."
-        asset = next(asset for currency, asset in examples.items() if currency != "dollars")
-        choices = {f"{asset}=real": "all are in one currency"}
-        yield Question("currency", asset, text, choices, {"currencies": list(examples)})
+    for currencies, told in (list(examples), by_name), (head.currencies, head.currencies):
+        if assets and len(currencies) > 1 and set(currencies) - confirmed:
+            asset = next((asset for currency, asset in examples.items() if currency != "dollars"), assets[0])
+            text = f"The data's prices seem to be in two currencies: {', and '.join(told)}."
+            choices = {f"{asset}=real": "the account's assets are all in one currency"}
+            yield Question("currency", asset, text, choices, {"currencies": currencies})
 
 
 def is_index(head: Head, given: Mapping[str, float]) -> bool:

@@ -99,6 +99,7 @@ class Head:
     entries: int = 0  # in the journal
     assets: list[str] = field(default_factory=list)  # all ever seen, without CASH
     fields: list[str] = field(default_factory=list)
+    currencies: list[str] = field(default_factory=list)  # those that the latest file showed
     joined: dict[str, int] = field(default_factory=dict)  # the close of each one's first price
     prices: dict[str, float] = field(default_factory=dict)  # each one's latest
     weights: dict[str, float] = field(default_factory=dict)  # of the assets listed now

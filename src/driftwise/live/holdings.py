@@ -17,6 +17,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from driftwise.errors import DataError, InputError
+from driftwise.live.currencies import currency_of_cell
 from driftwise.live.matching import bare_name
 from driftwise.live.positions import Execution
 from driftwise.reading import names
@@ -38,10 +39,6 @@ _HEADERS = {
 _CASH = re.compile(r"\W*cash\b(?!.*\d)|.*\bcash\W*$", re.I)
 _CASH_FUND = re.compile(r"money market|\bsweep\b", re.I)
 _TOTAL = re.compile(r"((account|grand|portfolio) |sub)?totals?\b(?! \w+ \w)|sum$", re.I)
-_CURRENCY = re.compile(
-    r"[$€£¥₹₩]|(?<=\d)p$|^(?:USD|EUR|GB[PXp]|CHF|JPY|CAD|AUD|HKD|SEK|NOK|DKK|INR|CNY|SGD)$"
-)
-_SIGNS = {"USD": "$", "EUR": "€", "GBP": "£", "JPY": "¥", "GBX": "p", "GBp": "p"}
 _SIDES = {"buy": 1, "bought": 1, "bot": 1, "b": 1, "sell": -1, "sold": -1, "sld": -1, "s": -1}
 PROBLEMS_SHOWN = 30
 
@@ -243,13 +240,9 @@ class _Export:
         seen: dict[int, dict[str, str]] = {}
         for line in lines:
             for at, cell in enumerate(line.cells):
-                marked = (
-                    _CURRENCY.search(cell)
-                    if at != self.columns["asset"] and (len(cell) == 3 or is_value(cell.rstrip("p")))
-                    else None
-                )
-                if mark := cell if cell and at == self.columns.get("currency") else marked and marked[0]:
-                    seen.setdefault(at, {}).setdefault(_SIGNS.get(mark, mark), f"{line.name} in {mark}")
+                sign = currency_of_cell(cell) or (cell if at == self.columns.get("currency") else None)
+                if sign and at != self.columns["asset"]:
+                    seen.setdefault(at, {}).setdefault(sign, f"{line.name} in {sign}")
         if mixed := next((marks for marks in seen.values() if len(marks) > 1), None):
             told = ", and ".join(mixed.values())
             self.problems.append(f"{self.title} has prices in two currencies: {told}. Convert them to one.")

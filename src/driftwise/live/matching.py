@@ -10,6 +10,7 @@ import numpy as np
 from driftwise.arrays import Floats
 from driftwise.errors import DataError
 from driftwise.live.book import Book
+from driftwise.live.currencies import currencies_in
 from driftwise.live.packing import pack, unpack
 from driftwise.live.rows import NOISE, Rows, differ
 from driftwise.markets.market import Market
@@ -24,13 +25,23 @@ class Download:
     rows: Rows
     dated: bool
     priced: bool  # False for returns and relatives
+    currencies: list[str]
     correct: bool = False
     replay: bool = False
 
     @classmethod
-    def of(cls, market: Market, correct: bool = False, replay: bool = False) -> Self:
-        priced = market.quoted_prices is not None
-        return cls(market.name, list(market.assets), Rows.of(market), market.dated, priced, correct, replay)
+    def of(cls, market: Market, source: object, correct: bool = False, replay: bool = False) -> Self:
+        priced, currencies = market.quoted_prices is not None, currencies_in(source)
+        return cls(
+            market.name,
+            list(market.assets),
+            Rows.of(market),
+            market.dated,
+            priced,
+            currencies,
+            correct,
+            replay,
+        )
 
     def pack(self) -> bytes:
         return pack(vars(self) | {"rows": vars(self.rows)})

@@ -23,13 +23,19 @@ from driftwise.markets.calendar import date_text
 
 logger = logging.getLogger("driftwise")
 
+FINDINGS_SHOWN = 3
 DOUBTED_AT_START = 5  # closes. Earlier ones are history, of which the data check speaks
 
 
 def start(
-    file: AccountFile, strategy: Strategy, setup: Setup, reading: dict[str, Any], benchmark: str | None
+    file: AccountFile,
+    strategy: Strategy,
+    setup: Setup,
+    source: Any,
+    reading: dict[str, Any],
+    benchmark: str | None,
 ) -> None:
-    market, download = setup.market, Download.of(setup.market)
+    market, download = setup.market, Download.of(setup.market, source)
     rows = download.rows
     head = Head(
         describe(strategy),
@@ -46,6 +52,7 @@ def start(
         benchmark=benchmark,
         assets=list(market.assets),
         fields=list(rows.fields),
+        currencies=download.currencies,
         positions=Positions(done=len(rows) - 2),
     )
     book = Book(file, head, strategy)
@@ -56,6 +63,8 @@ def start(
     if head.questions:
         file.put_large("download", 0, download.pack())
         logger.warning("The account is made, but a recent price is in doubt, so its orders are held.")
+    for finding in market.findings[:FINDINGS_SHOWN]:
+        logger.warning("Data check: %s", finding)
     book.note("init", source=market.name, new_periods=head.closes - 1)
 
 
@@ -74,7 +83,7 @@ def update(book: Book, download: Download, answered: bool = False) -> Decision:
     if questions := list(gate.doubt_download(book, spliced, download, len(before.assets))):
         book.file.put_large("download", 0, download.pack())
         gate.hold(book, questions)
-    if waiting or answered:
+    if settling := bool(waiting or answered):
         book.file.delete_large("download")
 
     history, rows = spliced.history, spliced.merged.without_empty()
@@ -93,22 +102,17 @@ def update(book: Book, download: Download, answered: bool = False) -> Decision:
         book.catch_up()
 
     new_periods = max(head.closes - before.closes, 0) if head.last > before.last else 0
+    if new_periods:
+        head.settled = int(rows.keys[-new_periods - 1])
+        head.rescalings = {asset: each for asset, each in head.rescalings.items() if not each.shown}
     corrections = _corrections(head, spliced)
-    if (
-        edited
-        or waiting
-        or answered
-        or (head.weights, head.log_wealth) != (before.weights, before.log_wealth)
-    ):
-        head.questions = []
-        if new_periods:
-            head.settled = int(rows.keys[-new_periods - 1])
-            head.rescalings = {asset: each for asset, each in head.rescalings.items() if not each.shown}
-        splits = _follow_rescalings(head, spliced)
+    splits = _follow_rescalings(head, spliced) if edited else {}
+    head.questions, head.currencies = [], download.currencies
+    redecided = (head.weights, head.log_wealth) != (before.weights, before.log_wealth)
+    if edited or redecided or settling:
         revalue(book)
-        action = (
-            "replay" if download.replay else "update" if new_periods else "prices" if splits else "correct"
-        )
+        revision = "prices" if splits else "correct"
+        action = "replay" if download.replay else "update" if new_periods else revision
         details = {"splits": splits} if splits else {}
         book.note(action, source=download.name, new_periods=new_periods, changes=len(corrections), **details)
     elif head != book.reread().head:
@@ -154,14 +158,16 @@ def _follow_rescalings(head: Head, spliced: Splice) -> dict[str, float]:
 
 
 def _corrections(head: Head, spliced: Splice) -> list[Correction]:
-    old, new = spliced.old, spliced.new
+    rows, columns = np.nonzero(spliced.changed)
+    cells = zip(
+        spliced.old.keys[rows],
+        columns,
+        spliced.old.moves[rows, columns],
+        spliced.new.moves[rows, columns],
+        strict=True,
+    )
     return [
-        Correction(
-            label(old.keys[row], head.dated),
-            head.assets[at],
-            *(float(each.moves[row, at] - 1) for each in (old, new)),
-        )
-        for row, at in np.argwhere(spliced.changed).tolist()
+        Correction(label(key, head.dated), head.assets[at], old - 1, new - 1) for key, at, old, new in cells
     ]
 
 

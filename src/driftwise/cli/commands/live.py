@@ -9,13 +9,11 @@ from cyclopts import App, Parameter
 
 import driftwise as dw
 from driftwise.cli.files import check_outputs
-from driftwise.cli.inputs import read_market
 from driftwise.cli.options import DEFAULT_READING, DEFAULT_RULES, Data, Json, Reading, Report, Spec, Trading
 from driftwise.cli.output import print_json, print_table, print_text
 from driftwise.cli.reports import check_report, save_report
 from driftwise.errors import InputError
 from driftwise.live.options import ExportOptions, OrderOptions, RevisionOptions
-from driftwise.reading.options import ReadOptions
 from driftwise.report.accounts import about_entry, real_return
 
 if TYPE_CHECKING:
@@ -43,8 +41,8 @@ def init(
     json: Json = False,
 ) -> None:
     """Learn from history, save the state, and print the model's weights."""
-    market = read_market(data, reading)
-    decision = dw.LiveAccount.init(folder, strategy, market, **rules.changed(), **reading.changed()).decision
+    account = dw.LiveAccount.init(folder, strategy, data, **rules.changed(), **reading.changed())
+    decision = account.decision
     if decision.questions:
         raise dw.OrdersHeld(decision.questions, folder)
     _print(replace(decision, new_periods=decision.periods), json)
@@ -64,12 +62,7 @@ def update(
 
     The file must include the account's last close. Reading options are remembered.
     """
-    account = dw.LiveAccount(folder, strategy)
-    options: dict[str, Any] = (
-        {"splits": "real"} | account.reading | reading.changed()
-    )  # the gate asks about a split itself
-    market = read_market(data, ReadOptions(**options))
-    decision = account.update(market, **revision.changed(), **reading.changed())
+    decision = dw.LiveAccount(folder, strategy).update(data, **revision.changed(), **reading.changed())
     if not decision.new_periods:
         logging.getLogger("driftwise").info("%s has no new rows.", data)
     _print(decision, json)
