@@ -119,16 +119,16 @@ class Implicit(Hypergradient):
 class WarmStarted(Implicit, Options):
     """Improves the last round's v by a few steps of least residual, so that it converges over the rounds."""
 
-    steps: int = parameter(5, "New directions a round, each at the cost of a Hessian-vector product.", low=1)
+    steps: int = parameter(
+        5, "Hessian-vector products a round, beside its guesses. Squared in the first.", low=1
+    )
 
     def solve(self, hessian: Hessian, vector: Array, context: RoundContext) -> Array:
         carried = context.carried
         guesses = [carried[name] for name in ("solution", "correction") if name in carried]
-        batch = context.minibatch()
-        solution = least_residual(
-            lambda v: hessian.times(v, batch), vector, context.lr(), guesses, self.steps
-        )
-        if guesses:
+        batch, steps = context.minibatch(), self.steps if guesses else self.steps**2
+        solution = least_residual(lambda v: hessian.times(v, batch), vector, context.lr(), guesses, steps)
+        if guesses and self.steps > 2:  # a shorter solve would not repay the product that this guess costs
             carried["correction"] = solution - carried["solution"]
         carried["solution"] = solution
         return solution

@@ -42,6 +42,7 @@ class InnerLoop:
     optimizer: InnerOptimizer | None = None
     adapts: bool = False
     finds_l1: bool = True
+    measures_every: int = 1  # rounds from one measure of the curvature to the next
     even: bool = False  # one step size for all coordinates, which a proximal map of the user's needs
 
 
@@ -147,14 +148,15 @@ class RoundContext:
     start: Array
     loop: InnerLoop
     carried: Carried
-    seed: tuple[int, int]
+    rounds: int
+    seed: int
     optimizer: InnerOptimizer = _PLAIN
     _rng: np.random.Generator | None = None
 
     @property
     def rng(self) -> np.random.Generator:
         """Seeded by the round, so that resuming and retrying need no generator's state."""
-        self._rng = self._rng or np.random.default_rng(self.seed)
+        self._rng = self._rng or np.random.default_rng((self.seed, self.rounds))
         return self._rng
 
     def trial(self, task: Round, **changes: Any) -> "RoundContext":
@@ -179,6 +181,8 @@ class RoundContext:
         )
         if not self.loop.adapts:
             return self.lr()
+        if self.rounds % self.loop.measures_every and "shape" in self.carried:
+            return None
         batch = self.minibatch().trial()
         product = times or type(batch).hessian_times
         measure_curvature(

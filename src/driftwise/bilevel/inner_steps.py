@@ -92,9 +92,12 @@ def measure_curvature(
     The Hessian times random signs has, on average, the squared lengths of the Hessian's rows as its squares.
     """
     xp, size = library(params), params.shape[-1]
-    ones = xp.ones_like(params)
-    signs = like(params, 2.0 * rng.integers(2, size=size) - 1)
-    row_lengths, before = abs(times(signs * ones)), carried.get("row_lengths")
+    ones, before = xp.ones_like(params), carried.get("row_lengths")
+    probes = 8 if before is None and size < 1000 else 1  # by chance one alone makes some rows look empty
+    products = xp.stack(
+        [times(signs * ones) for signs in like(params, rng.choice([-1.0, 1.0], (probes, size)))]
+    )
+    row_lengths = (products**2).mean(0) ** 0.5
     rows = row_lengths if before is None else xp.hypot(0.8**0.5 * before, 0.2**0.5 * row_lengths)
     # Typical of where the parameters are large, which leaves out those that a stiff penalty holds at zero.
     weights = params**2 + (length(params) == 0)
@@ -102,17 +105,16 @@ def measure_curvature(
     if even:
         shape, typical = ones[..., :1], length(rows) / size**0.5
     else:
-        shape = ratio(typical, rows + 0.1 * typical) + (typical == 0)
-    carried |= {"row_lengths": rows, "shape": shape, "fastest": 1 / typical}
+        # Among many parameters, one that seems flat is more often idle than in other units.
+        shape = ratio(typical, rows + min(0.1, 1e-4 * size) * typical) + (typical == 0)
     if before is None:
-        zero = xp.zeros_like(typical)
-        carried |= {
-            "rate": ratio(0.5, typical) + (typical == 0),
-            "reach": zero,
-            "mean_square": zero,
-            "steps": zero,
-            "last": 0 * ones,
-        }
+        zero, rate = xp.zeros_like(typical), ratio(0.5, typical) + (typical == 0)
+        carried |= {"rate": rate, "reach": zero, "mean_square": zero, "steps": zero, "last": 0 * ones}
+    else:  # the new shape leaves the length of a step as it was
+        old, new = (length(each * carried["last"]) for each in (carried["shape"], shape))
+        change = xp.where(old * new > 0, ratio(new, old), 1.0)
+        carried |= {"rate": carried["rate"] / change, "mean_square": carried["mean_square"] * change**2}
+    carried |= {"row_lengths": rows, "shape": shape, "fastest": 1 / typical}
 
 
 def present_lr(carried: Carried) -> Array:
@@ -125,22 +127,24 @@ def adapt_lr(params: Array, gradient: Array, carried: Carried) -> Array:
     It also stays short beside the parameters themselves, by a long memory of the gradients. Without that a
     network would fit every minibatch by heart, and its margins would run away as its curvature vanished.
     """
-    xp, last, fastest = library(params), carried["last"], carried["fastest"]
-    scaled = carried["shape"] * gradient
-    steady = ~(dot(gradient, last)[..., None] < -0.5 * length(gradient) * length(last))
-    rate = carried["rate"] * xp.where(steady, 1.2, 0.5)
-    slowest = xp.where(fastest < np.inf, fastest * (0.1 / params.shape[-1] ** 0.5), 1e-9)
-    rate = xp.minimum(xp.maximum(rate, slowest), fastest)
+    xp, size, last, fastest = library(params), params.shape[-1], carried["last"], carried["fastest"]
+    pace = length(carried["shape"] * gradient)
     steps = carried["steps"] + 1
-    mean_square = carried["mean_square"] + (length(scaled) ** 2 - carried["mean_square"]) / steps.clip(
+    mean_square = carried["mean_square"] + (pace**2 - carried["mean_square"]) / steps.clip(
         1, _REMEMBERED_STEPS
     )
-    reach = xp.maximum(carried["reach"], length(params))
     # Parameters that start at zero have no length yet, so ten Newton steps stand for it.
-    first = xp.where(fastest < np.inf, 10 * fastest * length(scaled), 1.0)
-    reach = xp.where(reach > 0, reach, first)
-    longest = max(_STRIDE, 1 / params.shape[-1]) * reach
-    rate = xp.where(mean_square > 0, xp.minimum(rate, longest / mean_square**0.5), carried["rate"])
+    reach = xp.maximum(carried["reach"], length(params))
+    reach = xp.where(reach > 0, reach, xp.where(fastest < np.inf, 10 * fastest * pace, 1.0))
+    limit = xp.where(
+        mean_square > 0, max(_STRIDE, min(4 / size, 0.25)) * reach / mean_square**0.5, carried["rate"]
+    )
+    steady = ~(dot(gradient, last)[..., None] < -0.5 * length(gradient) * length(last))
+    rate = xp.where(steady, 1.2 * carried["rate"], 0.5 * carried["rate"])
+    slowest = xp.minimum(
+        0.1 * fastest / size**0.5, 0.01 * limit
+    )  # or noise and kinks would stop it altogether
+    rate = xp.minimum(xp.maximum(rate, slowest), xp.minimum(fastest, limit))
     carried |= {"rate": rate, "reach": reach, "mean_square": mean_square, "steps": steps, "last": gradient}
     carried["steady"] = steady * xp.ones_like(rate)
     return present_lr(carried)

@@ -191,8 +191,10 @@ class Optimizer:
             if isinstance(method, Implicit):
                 return InnerLoop(None, None, options.batch_size), method
         adapts = lr is None and not options.paper
+        # A large network gets to a good score sooner by more rounds that each do less.
+        light = adapts and not closed and np.shape(self._first_params)[-1] > 10_000
         if given is None and isinstance(method, Unrolled) and adapts:
-            method = WarmStarted()
+            method = WarmStarted(2) if light else WarmStarted()
         if given is None and isinstance(method, Direct) and not (closed or options.paper):
             method = ConjugateGradient()  # a network has no exact solve
         if lr is None and isinstance(rule, InnerAdam):
@@ -204,12 +206,13 @@ class Optimizer:
                 "An inner_lr is learned through the inner steps, so it needs hypergradient='unrolled'."
             )
         return InnerLoop(
-            options.inner_steps or self.default_inner_steps,
+            options.inner_steps or (min(5, self.default_inner_steps) if light else self.default_inner_steps),
             lr,
             options.batch_size,
             rule,
             adapts,
             finds_l1=adapts or not isinstance(method, Unrolled),
+            measures_every=4 if light else 1,
             even=options.proximal is not None,
         ), method
 
@@ -224,7 +227,8 @@ class Optimizer:
             start,
             self._loop,
             dict(old.carried) if start is old.params else {},
-            (self._options.seed, old.rounds),
+            old.rounds,
+            self._options.seed,
         )
 
     def _advance(self, old: OptimizerState, train: Any, validation: Any) -> tuple[OptimizerState, Report]:

@@ -36,7 +36,7 @@ def like(array: Array, values: Any) -> Array:
 
 def ratio(top: Array, bottom: Array) -> Array:
     """`top` over `bottom`, or 0 where that is 0."""
-    return (bottom != 0) * top / (bottom + (bottom == 0))
+    return top / (bottom + (bottom == 0)) * (bottom != 0)
 
 
 def length(vector: Array) -> Array:

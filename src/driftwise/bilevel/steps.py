@@ -118,7 +118,7 @@ class Adaptive(Step, Options):
     """
 
     gain: float = parameter(0.15, "How quickly the size changes. Divide it by the memory's window.", above=0)
-    longest: float = parameter(1.0, "The most that the size grows to.", above=0)
+    longest: float = parameter(1.0, "The most that the size grows to, for values within ±20.", above=0)
     slots: ClassVar[int] = 3
 
     def move(
@@ -132,7 +132,8 @@ class Adaptive(Step, Options):
         # Sharing some of the metric stops a penalty that has ceased to matter from running away.
         metric = np.maximum(np.sqrt(squares + 0.1 * squares.mean(-1, keepdims=True)), abs(gradient)) + EPSILON
         log_growth -= 0.01 * seen * log_growth + self.gain * travel * gradient / metric
-        np.minimum(log_growth, np.log(np.maximum(self.longest / lr, 1.0)), out=log_growth)
+        longest = self.longest * np.maximum(abs(hyper) / 20, 1.0)  # a value beyond 20 is no logarithm
+        np.minimum(log_growth, np.log(np.maximum(longest / lr, 1.0)), out=log_growth)
         size = lr * np.exp(log_growth) + (lr == 0)
         moved = constraint.quadratic_step(hyper, (lr > 0) * gradient, metric / size)
         travel += (moved - hyper) / size - 0.2 * seen * travel

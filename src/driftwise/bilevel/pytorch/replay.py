@@ -60,7 +60,7 @@ class Replays:
         places = {id(tensor): place for place, tensor in enumerate(inputs)}
         key = job, torch.get_default_dtype(), *((places[id(tensor)], signature(tensor)) for tensor in inputs)
         known = self._recordings.pop(key, None)
-        if known is None and not self._is_due(key):
+        if known is None and not self._is_due(key, inputs[0].numel()):
             return compute()[0]
         recording = known or _Recording({})
         self._watched, self._inputs, self._steady = recording.fingerprints, inputs, True
@@ -86,11 +86,13 @@ class Replays:
         self._recordings[key] = recording
         return result
 
-    def _is_due(self, key: Hashable) -> bool:
+    def _is_due(self, key: Hashable, parameters: int) -> bool:
         if len(self._sightings) > _MOST_SIGHTINGS:
             self._sightings.clear()
         self._sightings[key] += 1
-        return self._sightings[key] >= self._wait + len(self._recordings) and bool(self._sightings.pop(key))
+        # Where arithmetic dominates, a replay saves little, so only a long run repays its recording.
+        due = self._wait + len(self._recordings) + parameters // 3000
+        return self._sightings[key] >= due and bool(self._sightings.pop(key))
 
     def _replayed(self, replay: Any, inputs: list[Tensor], rehearse: Callable[[str, Tensor], Tensor]) -> Any:
         try:
