@@ -79,12 +79,12 @@ class Hessian:
     def free(self, vector: Array) -> Array:
         return self._through_proximal(vector)[0] if self._through_proximal else vector
 
-    def by_proximal(self, by_params: Array, solution: Array) -> Array:
-        """The share of the hypergradient that comes from the proximal map's own use of λ."""
+    def with_proximal(self, by_hyper: Array, by_params: Array, solution: Array) -> Array:
+        """`by_hyper`, plus what comes of the proximal map's own use of λ."""
         if not self._through_proximal:
-            return 0.0
+            return by_hyper
         product = self._task.hessian_times(self._params, solution)
-        return self._through_proximal(by_params + solution / self._lr - product)[1]
+        return by_hyper + self._through_proximal(by_params + solution / self._lr - product)[1]
 
 
 class Implicit(Hypergradient):
@@ -100,7 +100,7 @@ class Implicit(Hypergradient):
 
     def revisit(self, context: RoundContext, fitted: Array) -> Array:
         task = context.task
-        if task.start(fitted) is not fitted:  # that round has another number of parameters
+        if context.loop.steps and task.start(fitted) is not fitted:  # that round has other parameters
             context.start, context.loop, context.carried = task.start(fitted), EXACT, {}
         if context.loop.steps is None:
             fitted = context.fit()[0]
@@ -113,7 +113,9 @@ class Implicit(Hypergradient):
         batch, hessian = context.minibatch(), Hessian(context, params)
         loss, by_params, by_hyper = batch.outer(params)
         solution = hessian.free(self.solve(hessian, hessian.free(by_params), context))
-        return by_hyper - batch.mixed_times(params, solution) + hessian.by_proximal(by_params, solution), loss
+        return hessian.with_proximal(by_hyper, by_params, solution) - batch.mixed_times(
+            params, solution
+        ), loss
 
 
 class WarmStarted(Implicit, Options):

@@ -1,7 +1,7 @@
 """Fitting the parameters within a round, differentiating through that, and noticing when it goes wrong."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -151,17 +151,21 @@ class RoundContext:
     rounds: int
     seed: int
     optimizer: InnerOptimizer = _PLAIN
-    _rng: np.random.Generator | None = None
+    _rng: list[np.random.Generator] = field(
+        default_factory=list
+    )  # made when first needed, and shared with trials
 
     @property
     def rng(self) -> np.random.Generator:
         """Seeded by the round, so that resuming and retrying need no generator's state."""
-        self._rng = self._rng or np.random.default_rng((self.seed, self.rounds))
-        return self._rng
+        if not self._rng:
+            self._rng.append(np.random.default_rng((self.seed, self.rounds)))
+        return self._rng[0]
 
     def trial(self, task: Round, **changes: Any) -> "RoundContext":
         """For work on `task` that leaves no trace."""
-        return replace(replace(self, task=task.trial(), carried=dict(self.carried), _rng=self.rng), **changes)
+        fields: dict[str, Any] = vars(self) | {"task": task.trial(), "carried": dict(self.carried)}
+        return RoundContext(**fields | changes)
 
     def minibatch(self) -> Round:
         return self.task.sample(self.loop.batch_size, self.rng) if self.loop.batch_size else self.task

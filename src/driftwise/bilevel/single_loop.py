@@ -75,7 +75,7 @@ class VarianceReduced(_SingleLoop, Options):
         carried, errors = context.carried, {}
         if "earlier_params" in carried and self.forgetting < 1:
             past = context.trial(
-                context.pose(carried["earlier_hyper"]), _rng=deepcopy(context.rng)
+                context.pose(carried["earlier_hyper"]), _rng=[deepcopy(context.rng)]
             ).minibatch()
             with past.same_noise():
                 then = _exact_slopes(past, carried["earlier_params"], carried["earlier_solution"])
