@@ -122,7 +122,12 @@ def seconds(task, target, entrant, seed, limit=LIMIT):
 GRID = [(3e-3, 1e-3, 1e-2), (0.3, 1.0, 0.1), (1, 3)]
 PEERS = {"TorchOpt": (by_torchopt, GRID), "Betty": (by_betty, [*GRID, ("darts", "neumann")])}
 TARGETS = {example_weighting: 0.92, loss_tuning: 0.92}  # balanced accuracy
-TUNED = {}
+TUNED = {
+    (example_weighting, "TorchOpt"): (3e-3, 0.3, 1),
+    (example_weighting, "Betty"): (3e-3, 0.3, 1, "darts"),
+    (loss_tuning, "TorchOpt"): (3e-3, 0.3, 1),
+    (loss_tuning, "Betty"): (3e-3, 0.3, 1, "darts"),
+}
 
 
 def tuned(task, peer, grid):
