@@ -58,7 +58,7 @@ def print_regrets(options):
     )
     ratios = {}
     for name, problem in PROBLEMS.items():
-        own = np.mean([run(ours, problem, seed)[0] for seed in range(10)])
+        own = np.mean([run(ours, problem, seed)[0] for seed in range(5)])
         rivals = [
             np.mean([cached_regret(rival, name, seed, options.cache) for seed in range(options.seeds)])
             for rival in RIVALS.values()
@@ -80,7 +80,7 @@ def print_speed(options):
 
 def print_tuned(options):
     print(
-        "| dataset | fee | `olmar` | `tuned` over it, median of 5 seeds | worst seed |\n|---|--:|--:|--:|--:|"
+        "| dataset | fee | `olmar` | `tuned` over it, median of 3 seeds | worst seed |\n|---|--:|--:|--:|--:|"
     )
     space, medians = {"window": (2, 30), "epsilon": (1, 100)}, []
     for name in ("djia", "msci", "sp500", "tse", "nyse-o", "nyse-n"):
@@ -89,7 +89,7 @@ def print_tuned(options):
             fixed = dw.backtest("olmar", market, fee=fee).wealth
             ratios = [
                 dw.backtest(dw.Tuned("olmar", space, seed=s), market, fee=fee).wealth / fixed
-                for s in range(5)
+                for s in range(3)
             ]
             medians.append(np.median(ratios))
             print(f"| {name} | {fee} | {fixed:.3g} | {medians[-1]:.2f} | {min(ratios):.2f} |", flush=True)

@@ -101,7 +101,7 @@ class Trials:
     def _elapsed(self, times: Sequence[Moment]) -> Floats:
         latest = self.finished[-1].time
         if isinstance(latest, pd.Timestamp):
-            return np.array([time.value - latest.value for time in times], dtype=float) / 1e9
+            return np.array([(time.value - latest.value) / 1e9 for time in times], dtype=float)
         return np.array([time - latest for time in times], dtype=float)
 
     def _file(self, trial: Trial) -> None:
