@@ -24,7 +24,7 @@ def ours(dimensions, seed):
     return Optimizer(Box(np.zeros(dimensions), 1), seed=seed)
 
 
-def run(make, problem, seed, steps=STEPS):
+def run(make, problem, seed, steps):
     """The regret of each step, and the seconds that the optimiser took over it."""
     optimizer, noise, regrets, seconds = (
         make(problem.dimensions, seed),
@@ -44,12 +44,12 @@ def run(make, problem, seed, steps=STEPS):
     return regrets, seconds
 
 
-def cached_regret(rival, name, seed, folder):
-    file = folder / f"{rival.__name__} {name} {seed}.json"
-    if not file.exists():
-        folder.mkdir(parents=True, exist_ok=True)
-        file.write_text(json.dumps(run(rival, PROBLEMS[name], seed)[0]))
-    return np.mean(json.loads(file.read_text()))
+def cached_regret(rival, name, seed, options):
+    file = options.cache / f"{rival.__name__} {name} {seed}.json"
+    if not file.exists() or len(json.loads(file.read_text())) < options.steps:
+        options.cache.mkdir(parents=True, exist_ok=True)
+        file.write_text(json.dumps(run(rival, PROBLEMS[name], seed, options.steps)[0]))
+    return np.mean(json.loads(file.read_text())[: options.steps])
 
 
 def print_regrets(options):
@@ -58,9 +58,9 @@ def print_regrets(options):
     )
     ratios = {}
     for name, problem in PROBLEMS.items():
-        own = np.mean([run(ours, problem, seed)[0] for seed in range(5)])
+        own = np.mean([run(ours, problem, seed, options.steps)[0] for seed in range(5)])
         rivals = [
-            np.mean([cached_regret(rival, name, seed, options.cache) for seed in range(options.seeds)])
+            np.mean([cached_regret(rival, name, seed, options) for seed in range(options.seeds)])
             for rival in RIVALS.values()
         ]
         ratios[name] = own / min(rivals)
@@ -101,6 +101,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("table", nargs="?", default="speed", choices=tables)
     parser.add_argument("--seeds", type=int, default=1, help="of each rival")
+    parser.add_argument("--steps", type=int, default=STEPS, help="stop each run early")
     parser.add_argument("--cache", type=Path, default=Path("build/moving-optimum"))
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
