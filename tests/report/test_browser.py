@@ -11,7 +11,7 @@ import driftwise as dw
 from driftwise.cli.app import main
 
 MARKUP = ["</script><img src=x>", "<i>A</i> &amp; 'B\"", "$x^2$ %{y} <br>"]
-KINDS = ["comparison", "sweep", "study", "forecast"]
+KINDS = ["comparison", "sweep", "study", "forecast", "account"]
 
 # What each visible figure shows. `cut` lists the labels and legend entries that stick out of it or of the screen.
 FIGURES = """async () => {
@@ -58,7 +58,13 @@ def pages(comparison, prices, tmp_path_factory):
     jumping.iloc[100:] *= 1.2
     jumping.to_csv(folder / "prices.csv")
     market, grid = replace(dw.load(prices()), name=MARKUP[0]), {"window": "2:5", "epsilon": [5, 10]}
+    dw.LiveAccount.init(folder / "account", "crp", jumping[:50])
+    account = dw.LiveAccount(folder / "account")
+    account.orders({}, cash=1000, as_of=str(jumping.index[49].date()))
+    account.fill()
+    account.update(jumping[:60])
     subjects = {
+        "account": account,
         "comparison": comparison,
         "sweep": dw.sweep(["olmar", "bcrp", Marked()], market, grid, fees=[0, 0.001], jobs=1, store=False),
         "study": dw.study(jumping, train=20, rounds=10, optimizers="obbo,adam"),
@@ -93,9 +99,11 @@ def test_a_page_is_drawn_keeps_names_as_text_and_names_no_outside_destination(br
     page = browse(pages[kind])
     figures = every_figure(page)
     assert_whole(page, figures.values(), 450)
-    assert any(
-        name in " ".join([title, *each["labels"]]) for name in MARKUP for title, each in figures.items()
-    )
+    shown = [
+        page.locator("main").inner_text(),
+        *(text for each in figures.values() for text in each["labels"]),
+    ]
+    assert any(name in text for name in MARKUP for text in shown)
     assert page.locator("main :is(img, i, u)").count() == 0
 
     addresses = set(re.findall(r"\b(?:https?|wss?|ftp)://[\w.-]+", page.content()))

@@ -80,7 +80,7 @@ class Chart:
         legend = [] if layout.showlegend is False else _legend(figure)
         height = layout.height - layout.margin.t + 24 if layout.height else 380
         layout.title, layout.template = None, charts.TEMPLATE
-        figure.update_layout(height=height, showlegend=False, margin={"t": 24, "b": 30, "l": 30, "r": 16})
+        figure.update_layout(height=height, showlegend=False, margin={"t": 24, "b": 30, "l": 30, "r": 24})
         return cls(title, note, legend, height, figure.to_json())  # < and > are escaped, so it ends no script
 
 

@@ -30,6 +30,7 @@ function draw(figure, width = figure.clientWidth) {
   for (const axis of ["xaxis", "yaxis"]) layout.template.layout[axis].fixedrange = TOUCH;
   if (width < 500) {
     layout.template.layout.font.size = 11;
+    for (const { colorbar } of data) if (colorbar) Object.assign(colorbar, { orientation: "h", thickness: 8, ypad: 2 });
     if (layout.yaxis?.ticktext) layout.yaxis.ticktext = layout.yaxis.ticktext.map(shorten);
   }
   return Plotly.newPlot(plot, data, { ...layout, width }, CONFIG);
