@@ -145,6 +145,18 @@ def test_holdings_from_before_a_split_are_held(answer, known, account, calm):
     assert (largest(listed) > 5000) == (answer == "real")
 
 
+def test_holdings_that_split_before_the_data_are_held(account, calm):
+    orders(account)
+    with pytest.raises(dw.OrdersHeld, match="from 1,000 to 4,000 shares"):
+        orders(account, HELD | {"A": 4000})
+    account.update(calm[30:41] / [4, 1, 1, 1])
+    assert largest(orders(account, HELD | {"A": 4000})) < 5000
+    with pytest.raises(dw.OrdersHeld):
+        orders(account, HELD | {"A": 4000, "B": 2000})
+    account.answer("B=real")
+    assert changes(orders(account, HELD | {"A": 4000, "B": 2000}))["B"] < -700
+
+
 def test_prices_that_turn_to_pence_are_held(account, calm):
     account.update(calm[30:41] * [100, 1, 1, 1])
     with pytest.raises(dw.OrdersHeld, match=r"divided by 0\.01"):

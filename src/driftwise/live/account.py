@@ -5,12 +5,11 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
 
 from driftwise.backtesting.options import BacktestOptions, TradingOptions
-from driftwise.backtesting.setup import Setup
 from driftwise.engine.strategy import Strategy
 from driftwise.engine.trader import Trader
 from driftwise.live import updating
@@ -30,6 +29,9 @@ from driftwise.parameters import Parameter, method_takes, parameter
 from driftwise.reading.loading import read
 from driftwise.reading.options import ReadOptions
 from driftwise.strategies import as_strategy
+
+if TYPE_CHECKING:
+    from driftwise.backtesting.setup import Setup
 
 CHECKED_ON_OPENING = 2**20  # bytes. Of a larger file, an update checks what it reads, and `show` checks all.
 JOURNAL_COLUMNS = (
@@ -90,6 +92,8 @@ class LiveAccount:
     @method_takes(_InitArguments)
     def init(cls, given: _InitArguments) -> Self:
         """Learn from history, and save the state. The options are those of `backtest`."""
+        from driftwise.backtesting.setup import Setup  # an update need not load it
+
         strategy, reading = as_strategy(given.strategy), ReadOptions.of(given).changed()
         market = _load(given.data, reading)
         setup = Setup.of(market, BacktestOptions(**TradingOptions.of(given).changed()))
@@ -246,7 +250,7 @@ def _load(data: Any, reading: Mapping[str, Any]) -> Market:
     return market
 
 
-def _benchmark_text(given: Any, setup: Setup) -> str | None:
+def _benchmark_text(given: Any, setup: "Setup") -> str | None:
     """None for what cannot be stored, which `performance` takes again."""
     if isinstance(setup.benchmark, Strategy):
         return None if given is None or is_own(setup.benchmark) else setup.benchmark.spec

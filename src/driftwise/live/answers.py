@@ -109,6 +109,8 @@ def _settle(head: Head, question: Question, verdict: str, number: float | None) 
         del head.rescalings[asset]
         if number:
             record_split(head, asset, number)
+        elif question.topic == "shares":  # so that the count is not doubted on other grounds
+            head.answers.append(Answer("count", asset, verdict, None, question.seen))
     else:
         head.answers.append(Answer(question.topic, asset, verdict, number, question.seen))
         if (

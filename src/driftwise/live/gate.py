@@ -248,7 +248,35 @@ def doubt_shares(head: Head, shares: dict[str, float], cash: float) -> Iterator[
         text = (
             f"{asset} has split, {factor:g} for 1, and the {count:,.10g} shares held may be from before that."
         )
-        yield Question("shares", asset, text, choices, {"count": count})
+        yield Question("shares", asset, text, choices, {"close": head.last, "count": count})
+
+
+def doubt_counts(
+    head: Head, shares: Mapping[str, float], cash: float, prices: Mapping[str, float]
+) -> Iterator[Question]:
+    """Shares that multiplied with no money paid have split at the broker, and not yet in the data."""
+    positions = head.positions
+    goal = positions.listed.goal if positions.listed else positions.shares
+    gains = {
+        asset: (shares.get(asset, 0.0) - positions.shares.get(asset, 0.0)) * prices.get(asset, 0.0)
+        for asset in {*shares, *positions.shares}
+    }
+    unpaid = sum(gains.values()) + cash - positions.cash
+    for asset, count in shares.items():
+        seen = {"close": head.last, "count": count}
+        if asset in head.rescalings or count in (goal.get(asset), positions.shares.get(asset)):
+            continue
+        for known in {goal.get(asset), positions.shares.get(asset)}:
+            gain = (count - known) * prices.get(asset, 0.0) if known else 0.0
+            if known and abs(unpaid - gain) < abs(gain) / 4 and split_ratio(count / known, 0.002):
+                if seen not in _confirmed(head, "count", asset):
+                    text = (
+                        f"{asset} went from {known:,.10g} to {count:,.10g} shares unpaid for. Has it split?"
+                    )
+                    yield Question(
+                        "count", asset, text, {f"{asset}=real": "it has not: else update the account"}, seen
+                    )
+                break
 
 
 def doubt_prices(head: Head, given: Mapping[str, float], shown: Mapping[str, float]) -> Iterator[Question]:

@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
-Topic = Literal["move", "history", "new asset", "scale", "shares", "price", "currency", "holding"]
+Topic = Literal["move", "history", "new asset", "scale", "shares", "count", "price", "currency", "holding"]
 
 
 @dataclass(frozen=True)

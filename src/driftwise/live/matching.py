@@ -55,6 +55,8 @@ class Download:
 def known_names(names: Sequence[str], known: Sequence[str], aliases: Mapping[str, str]) -> list[str]:
     """Each name as the account spells it, where only case or punctuation differs and that is unambiguous."""
     names = [aliases.get(name, name) for name in names]
+    if names == known:
+        return names
     absent, unknown = set(known) - set(names), set(names) - set(known)
     spelling = {bare_name(name): name for name in absent}
     counts = Counter(map(bare_name, absent)), Counter(map(bare_name, unknown))
@@ -122,6 +124,8 @@ def renew_moves(moves: Floats, prices: Floats) -> None:
 def _arranged(download: Download, names: list[str], assets: list[str], fields: list[str]) -> Rows:
     """Less the other columns, and the closes that only they have. An asset's old and new name share a column."""
     read = download.rows
+    if names == assets and list(read.fields) == fields:
+        return Rows(read.keys.copy(), read.planes.copy(), read.fields)
     rows, column_of = (
         Rows.blank(read.keys.copy(), len(assets), fields),
         {each: at for at, each in enumerate(assets)},

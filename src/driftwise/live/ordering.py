@@ -134,6 +134,7 @@ def _take_in(book: Book, holdings: Any, options: OrderOptions) -> tuple[dict[str
             *gate.doubt_holdings(stated.unknown),
             *gate.doubt_shares(head, stated.shares, stated.cash),
         ]
+        questions += gate.doubt_counts(head, stated.shares, stated.cash, head.prices)
     gate.hold(book, questions)
 
     quotes = head.prices | given

@@ -2,11 +2,10 @@
 
 import logging
 from dataclasses import asdict, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from driftwise.backtesting.setup import Setup
 from driftwise.engine.strategy import Strategy
 from driftwise.live import gate
 from driftwise.live.answers import apply_answers
@@ -21,6 +20,9 @@ from driftwise.live.splicing import RESCALED, Splice, same_rows, splice
 from driftwise.live.store import FIRST, AccountFile
 from driftwise.markets.calendar import date_text
 
+if TYPE_CHECKING:
+    from driftwise.backtesting.setup import Setup
+
 logger = logging.getLogger("driftwise")
 
 FINDINGS_SHOWN = 3
@@ -30,7 +32,7 @@ DOUBTED_AT_START = 5  # closes. Earlier ones are history, of which the data chec
 def start(
     file: AccountFile,
     strategy: Strategy,
-    setup: Setup,
+    setup: "Setup",
     source: Any,
     reading: dict[str, Any],
     benchmark: str | None,
