@@ -299,3 +299,21 @@ def test_no_output_replaces_a_file_that_an_option_names(cli, tmp_path, given):
         "backtest", tmp_path / "prices.csv", *(each.format(mine) for each in given), "--save-weights", mine
     )
     assert (run.status, "already read" in run.err, mine.read_text()) == (2, True, text)
+
+
+@pytest.mark.parametrize("lag", [1, 3])
+def test_a_strategy_is_shown_its_waiting_orders_as_the_limits_will_leave_them(lag):
+    shown = []
+
+    class Holder(dw.Strategy):
+        from_holdings = True
+
+        def init(self, assets):
+            return dw.State(weights=np.ones(len(assets)))
+
+        def step(self, state, period):
+            shown.append(period.holdings.sum())
+            state.weights = period.holdings
+
+    result = dw.backtest(Holder(), table(A=[1] * 9, B=1), leverage=0.5, lag=lag)
+    assert (shown, result.turnover.sum()) == (approx([0.5] * 8), approx(0.5))

@@ -94,17 +94,6 @@ def apply_order(queue: Queue, row: int, holdings: Floats, result: Floats) -> Non
 
 
 @kernel
-def expect_holdings(queue: Queue, clock: int, holdings: Floats, expected: Floats) -> None:
-    """What will be held once the orders placed before close `clock` have filled, if prices stand still."""
-    for i in range(len(holdings)):
-        expected[i] = holdings[i]
-    rows = len(queue.placed)
-    for later in range(clock + 1, clock + rows):
-        if queue.placed[later % rows]:
-            apply_order(queue, later % rows, expected, expected)
-
-
-@kernel
 def stays_due(queue: Queue, placed: bool, order: Floats, holdings: Floats, tradable: Bools) -> bool:
     """Whether an earlier rebalance still waits for an asset. Notes those that this one will wait for."""
     overdue, waiting = queue.overdue, False

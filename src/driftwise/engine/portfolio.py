@@ -20,12 +20,11 @@ from driftwise.engine.ledger import (
     trade,
     update_rates,
 )
-from driftwise.engine.limits import Limits, limits_of
+from driftwise.engine.limits import Limits, keep_limits, limits_of
 from driftwise.engine.orders import (
     Queue,
     apply_order,
     empty_queue,
-    expect_holdings,
     make_feasible,
     place,
     stays_due,
@@ -85,6 +84,21 @@ class Fill(NamedTuple):
 
 
 @pasted
+def expect_holdings(portfolio: Portfolio, terms: Terms, expected: Floats) -> None:
+    """What will be held once the orders placed before the latest close have filled, if prices stand still."""
+    queue, clock, rows = portfolio.queue, portfolio.ledger.clock[0], len(portfolio.queue.placed)
+    for i in range(len(expected)):
+        expected[i] = portfolio.ledger.holdings[i]
+    for later in range(clock + 1, clock + rows):
+        if queue.placed[later % rows]:
+            apply_order(queue, later % rows, expected, expected)
+            if (
+                queue.from_holdings and terms.limits.binding
+            ):  # else each order would undo what a limit will cut
+                keep_limits(terms.limits, expected, portfolio.tradable, terms.costs.cash)
+
+
+@pasted
 def open_period(portfolio: Portfolio, terms: Terms, bar: Bar, weights: Floats) -> Fill:
     """Order `weights`, and fill the order whose turn it is. Of the period's prices it reads only the opens."""
     ledger, queue, _, _, order, scratch, tradable = portfolio
@@ -94,7 +108,7 @@ def open_period(portfolio: Portfolio, terms: Terms, bar: Bar, weights: Floats) -
     if not place(queue, newest, weights, limits.short, bar.due):
         return Fill(False, 1.0, 0.0, NO_CHARGES)
     if queue.from_holdings:
-        expect_holdings(queue, ledger.clock[0], holdings, queue.bases[newest])
+        expect_holdings(portfolio, terms, queue.bases[newest])
 
     overnight = 1.0
     for i in range(len(tradable)):
@@ -137,5 +151,5 @@ def close_period(portfolio: Portfolio, terms: Terms, bar: Bar, fill: Fill) -> tu
     log_growth = math.log(growth * fill.overnight * max(1.0 - paid(fill.charges), 0.0))
     ledger.log_wealth[0] += log_growth
     ledger.clock[0] += 1
-    expect_holdings(portfolio.queue, ledger.clock[0], holdings, portfolio.expected)
+    expect_holdings(portfolio, terms, portfolio.expected)
     return log_growth, charges, left
