@@ -124,7 +124,7 @@ PEERS = {"TorchOpt": (by_torchopt, GRID), "Betty": (by_betty, [*GRID, ("darts", 
 TARGETS = {example_weighting: 0.92, loss_tuning: 0.92}  # balanced accuracy
 TUNED = {
     (example_weighting, "TorchOpt"): (3e-3, 0.3, 1),
-    (example_weighting, "Betty"): (3e-3, 0.3, 1, "darts"),
+    (example_weighting, "Betty"): (1e-3, 0.3, 3, "darts"),
     (loss_tuning, "TorchOpt"): (3e-3, 0.3, 1),
     (loss_tuning, "Betty"): (3e-3, 0.3, 1, "darts"),
 }

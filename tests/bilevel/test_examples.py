@@ -15,7 +15,7 @@ def example(name):
 
 
 def test_weights_tell_clean_examples_from_mislabelled_ones():
-    scores, weights = example("example_weights")["run"](0, rounds=20)
+    scores, weights = example("example_weights")["run"](0)
     assert scores["OBBO"] > scores["clean only"] - 0.03 > scores["untuned"]
     assert weights[:400].mean() < 0.3 * weights[400:].mean()
 

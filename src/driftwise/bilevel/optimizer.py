@@ -192,7 +192,7 @@ class Optimizer:
                 return InnerLoop(None, None, options.batch_size), method
         adapts = lr is None and not options.paper
         # A large network gets to a good score sooner by more rounds that each do less.
-        light = adapts and not closed and np.shape(self._first_params)[-1] > 10_000
+        light = adapts and self._first_params is not None and self._first_params.shape[-1] > 10_000
         if given is None and isinstance(method, Unrolled) and adapts:
             method = WarmStarted(2) if light else WarmStarted()
         if given is None and isinstance(method, Direct) and not (closed or options.paper):
