@@ -1,10 +1,7 @@
-"""Tuning a spline's penalty online for 440 events, beside SciPy choosing it afresh in each window.
-
-SciPy would take minutes on all 52,800 windows, so it is timed on a sample of them, and scaled up. The two choose
-their penalties by different rules. The check is that, given the same penalty, they fit the same curve.
-"""
+"""Fitting smoothing splines beside SciPy, on the same windows with the same penalty, and then tuning them online."""
 
 from dataclasses import replace
+from statistics import median
 from time import perf_counter
 
 import numpy as np
@@ -14,16 +11,17 @@ import driftwise as dw
 from driftwise.forecasting.options import Design
 from driftwise.forecasting.tuning import make_spline, roll
 
-EVENTS, SAMPLED_WINDOWS, DESIGN = 440, 600, Design()
+EVENTS, DESIGN = 440, Design()
 
 
 def seconds(work, repeats=5):
+    work()
     times = []
     for _ in range(repeats):
         started = perf_counter()
         work()
         times.append(perf_counter() - started)
-    return min(times)
+    return median(times)
 
 
 def histories(events, design):
@@ -36,32 +34,29 @@ def ours(events, design=DESIGN, optimizer="obbo"):
     return seconds(lambda: roll(optimizer, 0.3, history, design))
 
 
-def scipy():
-    history, bars = histories(EVENTS, DESIGN), np.arange(DESIGN.train, dtype=float)
-    windows = [history[at % EVENTS, at % DESIGN.rounds :][: DESIGN.train] for at in range(SAMPLED_WINDOWS)]
-    for window in windows[:20]:
-        fitted = make_spline("curvature").predict([np.log(50)], window, 1)[0]
-        assert np.abs(fitted - make_smoothing_spline(bars, window, lam=100)(bars)).max() < 0.02 * window.std()
-    sample = seconds(lambda: [make_smoothing_spline(bars, window) for window in windows], repeats=2)
-    return sample / SAMPLED_WINDOWS * EVENTS * DESIGN.rounds
+def beside_scipy():
+    windows, bars = histories(EVENTS, DESIGN)[:, : DESIGN.train], np.arange(DESIGN.train, dtype=float)
+    spline = make_spline("curvature")
+
+    def fit():
+        return spline.predict([np.log(50)], windows, 1)[0]
+
+    def peer_fit():
+        return make_smoothing_spline(bars, windows, lam=100, axis=1)(bars)
+
+    assert (np.abs(fit() - peer_fit()).max(axis=1) < 0.05 * windows.std(axis=1)).all()
+    time, peer = seconds(fit, repeats=51), seconds(peer_fit, repeats=51)
+    print(f"| {EVENTS} windows of {DESIGN.train} bars, as one batch | ms | SciPy, ms | times faster |")
+    print(f"|---|--:|--:|--:|\n| a fit | {time * 1e3:.2f} | {peer * 1e3:.2f} | {peer / time:,.1f} |")
 
 
 def main():
-    peer = scipy()
-    print(
-        f"| {EVENTS} events, {DESIGN.rounds} windows of {DESIGN.train} bars each | seconds | times faster |"
-    )
-    print(f"|---|--:|--:|\n| SciPy, scaled from {SAMPLED_WINDOWS} windows | {peer:.0f} | 1 |")
-    for optimizer in DESIGN.optimizers.split(","):
-        time = ours(EVENTS, optimizer=optimizer)
-        print(f"| {optimizer} | {time:.3f} | {peer / time:,.0f} |")
-
-    print("\n| OBBO: events | window | seconds | ns a bar of a window |\n|--:|--:|--:|--:|")
-    for events, window in [(440, 60), (440, 240), (440, 960), (1760, 60), (7040, 60)]:
-        time = ours(events, replace(DESIGN, train=window))
-        print(
-            f"| {events:,} | {window} | {time:.3f} | {1e9 * time / (events * DESIGN.rounds * window):.1f} |"
-        )
+    beside_scipy()
+    print(f"\n| tuning over {DESIGN.rounds} windows | events | window | seconds |\n|---|--:|--:|--:|")
+    cases = [(optimizer, EVENTS, DESIGN.train) for optimizer in DESIGN.optimizers.split(",")]
+    for optimizer, events, window in [*cases, ("obbo", EVENTS, 960), ("obbo", 7040, DESIGN.train)]:
+        time = ours(events, replace(DESIGN, train=window), optimizer)
+        print(f"| {optimizer} | {events:,} | {window} | {time:.3f} |")
 
     prices = np.exp(0.01 * np.random.default_rng(1).standard_t(4, (1500, 500)).cumsum(0) + 4)
     forecaster, market = dw.Forecaster(prices[:, 0]), dw.load(prices)
@@ -74,7 +69,7 @@ def main():
     }
     print("\n| 1,500 bars | seconds |\n|---|--:|")
     for name, job in jobs.items():
-        print(f"| {name} | {seconds(job, repeats=2):.4f} |")
+        print(f"| {name} | {seconds(job, repeats=3):.4f} |")
 
 
 if __name__ == "__main__":

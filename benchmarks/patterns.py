@@ -26,7 +26,7 @@ def beside_the_peer():
     dw.paper_table()
     table_seconds, table = timed(dw.paper_table)
     assert set(table.loc[table["verdict"] == "different", "method"]) <= {"OLMAR-S", "ABO"}
-    corn_seconds = min(timed(dw.backtest, "corn", prices)[0] for _ in range(20))
+    corn_seconds = np.median([timed(dw.backtest, "corn", prices)[0] for _ in range(20)])
     peer_bnn, _ = timed(algos.BNN().run, prices, log_progress=False)
     peer_corn, theirs = timed(algos.CORN().run, prices, log_progress=False)
     # The peer's first row stands for the first close. Its BNN, with ten neighbours, is none of our experts.

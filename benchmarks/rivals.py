@@ -32,14 +32,14 @@ AT_SCALE = ("abo", "gp-kelly", "ons", "cwmr", "rmr", "sspo", "olmar")
 BUDGET = 1.0  # seconds of repeats, for each timing
 
 
-def fastest(run, *arguments):
-    """The shortest time of a call, and what it returned."""
+def timed(run, *arguments):
+    """The median time of a call, and what it returned."""
     times = []
     while sum(times) < BUDGET:
         began = perf_counter()
         result = run(*arguments)
         times.append(perf_counter() - began)
-    return min(times), result
+    return statistics.median(times), result
 
 
 def ours(spec, prices):
@@ -59,8 +59,8 @@ def same_work():
     ratios = []
     for spec, (make, least_overlap) in PAIRS.items():
         ours(spec, prices)
-        seconds, (weights, wealth) = fastest(ours, spec, prices)
-        peer_seconds, (peer_weights, peer_wealth) = fastest(theirs, make, prices)
+        seconds, (weights, wealth) = timed(ours, spec, prices)
+        peer_seconds, (peer_weights, peer_wealth) = timed(theirs, make, prices)
         overlap = np.minimum(weights.to_numpy(), peer_weights.to_numpy()).sum(axis=1).mean()
         assert overlap >= least_overlap, (
             f"{spec} and its counterpart share only {overlap:.2%} of their weights"
@@ -75,17 +75,29 @@ def same_work():
     )
 
 
-def at_scale(assets=500, periods=2500):
+def random_prices(assets, periods):
     random = np.random.default_rng(0)
     market = random.normal(0.0003, 0.01, (periods + 1, 1)) * random.uniform(0.5, 1.5, assets)
     own = random.standard_t(4, (periods + 1, assets)) * random.uniform(0.005, 0.02, assets)
-    prices = pd.DataFrame(100 * np.exp((market + own).cumsum(axis=0)))
-    peer_seconds, _ = fastest(theirs, algos.PAMR, prices)
+    return pd.DataFrame(100 * np.exp((market + own).cumsum(axis=0)))
+
+
+def widest():
+    print("\n| strategy | assets | periods | seconds |\n|---|--:|--:|--:|")
+    for spec, assets, periods in [("anticor", 500, 250), ("ons", 3000, 500), ("mix", 3000, 500)]:
+        prices = random_prices(assets, periods)
+        ours(spec, prices.iloc[:100, :10])
+        print(f"| {spec} | {assets:,} | {periods} | {timed(ours, spec, prices)[0]:.2f} |")
+
+
+def at_scale(assets=500, periods=2500):
+    prices = random_prices(assets, periods)
+    peer_seconds, _ = timed(theirs, algos.PAMR, prices)
     print(f"\n| {assets} assets, {periods:,} periods | seconds | over the peer's PAMR (target at most 30) |")
     print(f"|---|--:|--:|\n| the peer's PAMR | {peer_seconds:.3f} | 1 |")
     for spec in AT_SCALE:
         ours(spec, prices.iloc[:100, :10])
-        seconds, _ = fastest(ours, spec, prices)
+        seconds, _ = timed(ours, spec, prices)
         print(f"| {spec} | {seconds:.3f} | {seconds / peer_seconds:.2f} |")
 
 
@@ -93,3 +105,4 @@ if __name__ == "__main__":
     warnings.filterwarnings("ignore", module="universal")
     same_work()
     at_scale()
+    widest()

@@ -4,6 +4,7 @@ Needs the `bench` extra. Ours keeps every run on disk and works out all its metr
 """
 
 import warnings
+from statistics import median
 from tempfile import TemporaryDirectory
 from time import perf_counter
 
@@ -33,7 +34,7 @@ def timed(market, grid, judged=False, **options):
 def beside_the_peer():
     prices, grid = dw.load("djia").prices, {"window": WINDOWS, "epsilon": EPSILONS}
     timed(prices, {"window": "4:5"}, judged=True)
-    seconds = min(timed(prices, grid)[0] for _ in range(3)) / (len(WINDOWS) * len(EPSILONS))
+    seconds = median(timed(prices, grid)[0] for _ in range(3)) / (len(WINDOWS) * len(EPSILONS))
 
     began = perf_counter()
     results = algos.OLMAR.run_combination(prices, window=PEER_WINDOWS, eps=PEER_EPSILONS)
