@@ -37,19 +37,32 @@ class OnsState(NamedTuple):
 
 @kernel
 def _catch_up(state: OnsState, i: int) -> None:
-    """Four periods at a time, since reading the row costs more than the arithmetic."""
-    row, excesses, count = state.curvature[i], state.excesses, state.count[0]
-    for k in range(count - state.behind[i], count - 3, 4):
-        a, b = excesses[k % BLOCK], excesses[(k + 1) % BLOCK]
-        c, d = excesses[(k + 2) % BLOCK], excesses[(k + 3) % BLOCK]
-        p, q, r, s = a[i], b[i], c[i], d[i]
+    row, count = state.curvature[i], state.count[0]
+    for k in range(count - state.behind[i], count):
+        excess = state.excesses[k % BLOCK]
+        scale = excess[i]
         for j in range(len(row)):
-            row[j] = row[j] + p * a[j] + q * b[j] + r * c[j] + s * d[j]
-    for k in range(count - state.behind[i] % 4, count):
-        a, p = excesses[k % BLOCK], excesses[k % BLOCK, i]
-        for j in range(len(row)):
-            row[j] += p * a[j]
+            row[j] += scale * excess[j]
     state.behind[i] = 0
+
+
+@kernel
+def _add_block(state: OnsState) -> None:
+    """Bring all rows up to date. Two take four periods at a time, since reading costs more than the arithmetic."""
+    excesses, behind = state.excesses, state.behind
+    for i in range(0, len(behind) - 1, 2):
+        if behind[i] == behind[i + 1] == BLOCK:
+            upper, lower = state.curvature[i], state.curvature[i + 1]
+            for k in range(0, BLOCK, 4):
+                a, b, c, d = excesses[k], excesses[k + 1], excesses[k + 2], excesses[k + 3]
+                p, q, r, s, t, u, v, w = a[i], b[i], c[i], d[i], a[i + 1], b[i + 1], c[i + 1], d[i + 1]
+                for j in range(len(upper)):
+                    first, second, third, fourth = a[j], b[j], c[j], d[j]
+                    upper[j] = upper[j] + p * first + q * second + r * third + s * fourth
+                    lower[j] = lower[j] + t * first + u * second + v * third + w * fourth
+            behind[i] = behind[i + 1] = 0
+    for i in range(len(behind)):
+        _catch_up(state, i)
 
 
 @kernel
@@ -102,8 +115,8 @@ class ONS(Strategy):
         state.count[0] += 1
         for i in range(len(weights)):
             state.behind[i] += 1
-            if state.behind[i] == BLOCK:
-                _catch_up(state, i)
+        if state.count[0] % BLOCK == 0:
+            _add_block(state)
         add_outer(state.face, excess)
         if state.face.size[0] == 0 or not _solve(state):
             _solve_afresh(state)
