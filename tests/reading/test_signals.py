@@ -128,3 +128,66 @@ def test_inputs_as_flags(prices, save, caplog):
         flags = ["--signals", path, "--signals", f"b={path}", "--volume", path]
         assert main(["backtest", path, "-s", "crp", "--json", *flags]) == 0
     assert "signal 'score' for 3 of 3 assets; signal 'b' for 3 of 3 assets; volume for 3" in caplog.text
+
+
+def steady(index):
+    return pd.DataFrame({"A": 10 + np.arange(len(index)) / 100}, index.rename("Date"))
+
+
+@pytest.mark.parametrize(
+    ("labels", "known"),
+    [
+        *(
+            (text, "2021-03-31")
+            for text in ("2021-03", "202103", "Mar 2021", "3/2021", "2021年3月", "2021Q1")
+        ),
+        ("2021", "2021-12-31"),
+        ("2021-03-01", "2021-03-01"),
+        ("1 Mar 2021", "2021-03-01"),
+        (pd.Period("2021-03"), "2021-03-31"),
+        (pd.Period("2021"), "2021-12-31"),
+        (pd.Period("2021Q4", "Q-JUN"), "2021-06-30"),
+        (pd.Period("2021-03-01", "W-FRI"), "2021-03-05"),
+        (pd.Period("2021-03-01"), "2021-03-01"),
+    ],
+)
+def test_a_span_is_known_once_it_is_over(labels, known, save):
+    text = isinstance(labels, str)
+    source = save(f"Date,A\n{labels},1\n") if text else pd.DataFrame({"A": [1.0]}, pd.PeriodIndex([labels]))
+    market = dw.load(steady(pd.bdate_range("2021", "2022-02")), signals={"s": source})
+    assert market.fields["s"]["A"].first_valid_index() == pd.Timestamp(known)
+
+
+def test_bars_labelled_by_spans_know_their_own(save):
+    months = pd.period_range("2021-01", periods=14, freq="M")
+    march, year = save("Date,A\n2021-03,1\n", "march.csv"), save("Year,A\n2021,1\n", "year.csv")
+    for bars, expected in [
+        (steady(months), ["2021-03-01", "2021-12-01"]),
+        (save(steady(months).to_csv()), ["2021-03-01", "2021-12-01"]),
+        (steady(months.start_time), ["2021-04-01", "2022-01-01"]),
+    ]:
+        fields = dw.load(dw.load(bars), signals=[march, year]).fields
+        assert [str(each["A"].first_valid_index().date()) for each in fields.values()] == expected
+    assert dw.load(steady(months), volume=march).fields["volume"]["A"].dropna().index == ["2021-03-01"]
+    with pytest.raises(InputError, match="are not the bars"):
+        dw.load(steady(pd.bdate_range("2021", "2022")), volume=march)
+
+
+def test_targets_wait_for_the_end_of_their_month():
+    months = pd.period_range("2021-01", periods=5, freq="M")
+    targets = dw.Targets(pd.DataFrame({"A": [1.0]}, months[2:3]))
+    for prices, bought in [
+        (steady(pd.bdate_range("2021", "2021-05")), "2021-03-31"),
+        (steady(months), "2021-03"),
+    ]:
+        gain = prices["A"].iloc[-1] / prices["A"][bought]
+        assert dw.backtest(targets, prices, fee=0).wealth == pytest.approx(gain)
+
+
+def test_months_and_days_do_not_mix(save, tmp_path):
+    with pytest.raises(InputError, match="'2021-03' names no day"):
+        dw.load(save("Date,A\n2021-02-15,1\n2021-03,2\n"))
+    save("Date,Close\n2021-02,1\n2021-03,2\n", "all/A.csv")
+    save("Date,Close\n2021-02-01,1\n2021-02-02,2\n", "all/B.csv")
+    with pytest.raises(InputError, match=r"B\.csv mixes days, months"):
+        dw.load(tmp_path / "all")

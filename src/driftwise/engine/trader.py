@@ -244,7 +244,9 @@ class Trader:
             self.illiquidity(),
         )
         update_rates(terms.costs, illiquidity, 0.0)
-        calendar = Market(np.empty((len(closes), 0)), closes, (), market.name, zone=market.zone)
+        calendar = Market(
+            np.empty((len(closes), 0)), closes, (), market.name, zone=market.zone, span=market.span
+        )
         return Period(
             number=self.born,
             relatives=ones,

@@ -12,6 +12,7 @@ from driftwise.errors import DataError, InputError
 from driftwise.forecasting.timing import first_known_bars
 from driftwise.markets.market import Market
 from driftwise.reading import names
+from driftwise.reading.dates import Times
 from driftwise.reading.files import read_table
 from driftwise.reading.options import DateOrder
 from driftwise.reading.table import Table, from_pandas
@@ -76,6 +77,8 @@ def _place(
     closes = market.closes
     if isinstance(closes, pd.DatetimeIndex):
         times, _ = table.times_with_clock(column, order, optional=True)
+        if times.span:  # news of a month may have come on its last day
+            times = Times.of(times.local.to_period(times.span).end_time.normalize())
         bars = closes.searchsorted(times.local) if exact else first_known_bars(times, market, close)
         return times.local, np.where(times.local.normalize() < closes[0].normalize(), -1, bars)
     for row, cell in enumerate(table.text(column)):

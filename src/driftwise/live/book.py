@@ -89,7 +89,7 @@ class Book:
         return self.file.key_up_to("closes", key - 1)
 
     def market(self, rows: Rows) -> Market:
-        return rows.market(self.head.assets, self.head.dated, self.head.zone)
+        return rows.market(self.head.assets, self.head.dated, self.head.zone, self.head.span)
 
     def rewrite(self, rows: Rows, same: int, replaced: int) -> None:
         """Put `rows` in place of the last `replaced` closes. The first `same` are stored already."""

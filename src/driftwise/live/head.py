@@ -94,6 +94,7 @@ class Head:
     last: int
     opened: int  # the last close of `init`
     zone: str | None = None
+    span: str = ""
     benchmark: str | None = None
     closes: int = 0
     entries: int = 0  # in the journal

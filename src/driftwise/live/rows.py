@@ -85,7 +85,7 @@ class Rows:
         wider.planes[:, np.searchsorted(keys, self.keys)] = self.planes
         return wider
 
-    def market(self, assets: Sequence[str], dated: bool, zone: str | None) -> Market:
+    def market(self, assets: Sequence[str], dated: bool, zone: str | None, span: str) -> Market:
         named = {name: np.ascontiguousarray(values) for name, values in self.named.items()}
         as_traded = named.pop(AS_TRADED, None)
         return Market(
@@ -97,6 +97,7 @@ class Rows:
             field_values=named,
             unadjusted_prices=as_traded,
             zone=pd.Timestamp(0, tz=zone).tz if zone else None,
+            span=span,
         )
 
 

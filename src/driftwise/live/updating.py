@@ -51,6 +51,7 @@ def start(
         last=int(rows.keys[-1]),
         opened=int(rows.keys[-1]),
         zone=None if market.zone is None else str(market.zone),
+        span=market.span,
         benchmark=benchmark,
         assets=list(market.assets),
         fields=list(rows.fields),

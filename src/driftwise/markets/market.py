@@ -47,6 +47,8 @@ class Market:
         The closes that volumes were traded at, where they differ from `quoted_prices`.
     zone
         The clock of `closes`, where the data had a time zone: UTC for intraday bars.
+    span
+        A pandas frequency such as "M", where bars were labelled by months or the like. `closes` has their first days.
     """
 
     moves: Floats
@@ -59,6 +61,7 @@ class Market:
     field_values: Mapping[str, Floats] = field(default_factory=dict)
     unadjusted_prices: Floats | None = None
     zone: tzinfo | None = None
+    span: str = ""
 
     def __repr__(self) -> str:
         first, last = map(calendar.date_text, self.closes[[0, -1]])

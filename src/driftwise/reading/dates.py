@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from driftwise.arrays import Floats
-from driftwise.reading.cells import BadCell, first, flags, is_date, matches
+from driftwise.reading.cells import MONTH, BadCell, first, flags, is_date, matches
 from driftwise.reading.options import DateOrder, option
 
 _UNIT = "datetime64[us]"
@@ -22,6 +22,11 @@ _THREE_NUMBERS = (
     r"^(?P<first>\d\d?)(?P<mark>[-/.])(?P<second>\d\d?)[-/.](?P<third>\d{4}|\d\d)(?:[T ,]+(?P<clock>.*))?$"
 )
 _SERIAL_OF_1970 = 25569
+_SPANS = {
+    "Y": r"\d{4}(\.0*)?",
+    "Q": r"(?i)\d{4}-?Q\d",
+    "M": rf"(?i)\d{{4}}(\d\d(\.0*)?|\D+\d\d?\D*)|(\d\d?/|{MONTH}\W*)\d{{4}}",
+}
 
 
 class Times(NamedTuple):
@@ -30,6 +35,7 @@ class Times(NamedTuple):
     local: pd.DatetimeIndex
     utc: pd.DatetimeIndex
     zoned: bool
+    span: str = ""  # as pandas names it, where each label is the first day of a month, a year or the like
 
     @classmethod
     def of(cls, index: pd.DatetimeIndex) -> "Times":
@@ -40,11 +46,11 @@ class Times(NamedTuple):
 
     @classmethod
     def chain(cls, parts: Sequence["Times"]) -> "Times":
-        local, utc, zoned = zip(*parts, strict=True)
-        return cls(pd.DatetimeIndex(np.concatenate(local)), pd.DatetimeIndex(np.concatenate(utc)), any(zoned))
+        local, utc, zoned, spans = zip(*parts, strict=True)
+        return cls(local[0].append(list(local[1:])), utc[0].append(list(utc[1:])), any(zoned), spans[0])
 
     def take(self, rows: np.ndarray) -> "Times":
-        return Times(self.local[rows], self.utc[rows], self.zoned)
+        return self._replace(local=self.local[rows], utc=self.utc[rows])
 
     @property
     def zone(self) -> timezone | None:
@@ -72,11 +78,24 @@ def parse_times(cells: pa.Array, order: DateOrder | None = None) -> Times:
         local, offsets = _parse_distinct(spellings, order)
         if (bad := ~((local >= np.datetime64("1678")) & (local < np.datetime64("2262")))).any():
             raise BadCell(first(bad), "is not a date. Write it as 2024-01-31 or 2024-01-31 16:00.")
+        span = _span(spellings, local, order)
     except BadCell as error:
         cause = f"{spellings[error.position].as_py()!r} {error}"
         raise BadCell(first(codes == error.position), cause) from None
     index = pd.DatetimeIndex(local[codes])
-    return Times.of(index) if offsets is None else Times(index, index - offsets[codes], True)
+    return Times(index, index if offsets is None else index - offsets[codes], offsets is not None, span)
+
+
+def _span(spellings: pa.Array, local: np.ndarray, order: DateOrder | None) -> str:
+    """Whether the labels are years, quarters or months, which name no day."""
+    firsts = np.flatnonzero(local == local.astype("datetime64[M]"))
+    for span, pattern in _SPANS.items():
+        found = firsts[matches(spellings.take(firsts), pattern)]
+        if len(found) and not (order and matches(spellings, r"\d{6}").all()):  # in an order, 210301 is a day
+            if len(found) < len(spellings):
+                raise BadCell(found[0], "names no day, unlike other rows. Write all the dates alike.")
+            return span
+    return ""
 
 
 def _parse_distinct(spellings: pa.Array, order: DateOrder | None) -> tuple[np.ndarray, np.ndarray | None]:
@@ -120,7 +139,8 @@ def _from_iso(texts: pa.Array) -> np.ndarray | None:
 
 
 def _from_spelling(text: str) -> np.datetime64:
-    text = re.sub(r"\s?[日일]", "", re.sub(r"\s?[年月년월]\s?", "-", text))
+    text = re.sub(r"\s?[日일]", "", re.sub(r"\s?[年月년월]\s?", "-", text)).rstrip("-")
+    text = re.sub(r"-?[Qq]([1-4])$", lambda quarter: f"-{3 * int(quarter[1]) - 2}", text)
     # pandas would complete "10:30" from today's date, and swap the month and day of 2024-13-01.
     if is_date(text) and not re.match(r"\d{4}\D(1[3-9]|[2-9]\d)\D", text):
         with suppress(ValueError, OverflowError, Warning), warnings.catch_warnings(action="error"):

@@ -129,6 +129,8 @@ def _spread(grids: Sequence[Grid], assets: tuple[str, ...], columns: Ints, sourc
     if undated := [grid.source for grid in grids if grid.times is None]:
         raise DataError(f"{undated[0]} has no dates to join it by. Name their column with --date-column.")
     times = Times.chain([grid.times for grid in grids if grid.times])
+    if unlike := [grid.source for grid in grids if grid.times and grid.times.span != times.span]:
+        raise DataError(f"{unlike[0]} mixes days, months or years with {grids[0].source}. Date them alike.")
     rows, moments = pd.factorize(times.utc.to_numpy().view(int), sort=True)
     check_limits(source, assets=len(assets), cells=len(assets) * len(moments))
     examples, cells = np.empty(len(moments), int), []

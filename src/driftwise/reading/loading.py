@@ -40,7 +40,8 @@ def read(source: Any, reading: ReadOptions) -> Market:
         market = _narrow(source, reading)
     else:
         market = _to_market(*read_grid(source, reading), reading)
-    return with_origin(with_inputs(market, reading), source, reading)
+    market = with_inputs(market, reading)
+    return market if market is source else with_origin(market, source, reading)
 
 
 def _narrow(market: Market, reading: ReadOptions) -> Market:
@@ -68,7 +69,7 @@ def _to_market(grid: Grid, name: str, options: ReadOptions) -> Market:
     lowest, highest = grid.extremes()
     if kind == "prices":
         _check_prices(grid, lowest, highest, by_default=options.kind is None)
-    written = grid.times
+    written, span = grid.times, grid.times.span if grid.times else ""
     grid, zone = with_own_adjustments(grid.in_order(), kind).without_empty_rows().labelled()
     dates = grid.times.local if grid.times else None
     moves = _from_prices(grid) if kind == "prices" else _from_changes(grid, kind)
@@ -81,7 +82,7 @@ def _to_market(grid: Grid, name: str, options: ReadOptions) -> Market:
         dates = dates.insert(0, min(labels[labels < dates[0]], key=lambda t: abs(t - likely), default=likely))
     closes = pd.RangeIndex(len(moves)) if dates is None else dates
     quoted = grid.values if kind == "prices" else None
-    market = Market(moves, closes, grid.assets, name, "", quoted, kind, *bar_fields(grid), zone)
+    market = Market(moves, closes, grid.assets, name, "", quoted, kind, *bar_fields(grid), zone, span)
     if np.isnan(moves[:, 0]).any() and np.isnan(moves).all(axis=1).any():  # rows of nothing but lost assets
         market = market.select(market.assets)
     return replace(market, description=_describe(market, grid.layout, grid.notes))

@@ -23,15 +23,17 @@ SPELLING = ("date_order", "decimal", "encoding")  # the options that apply to an
 def read_dated(source: Any, reading: ReadOptions | None = None, column: str | None = None) -> pd.DataFrame:
     """Dates by assets of plain numbers, from a file, a folder or a frame that is wide or long.
 
-    The index ascends. It holds dates, times (with a zone if they had one) or, failing those, the source's own
-    row numbers. An empty cell is NaN, an empty row is left out, and 5% is 0.05. Of `reading`, only the options
-    on spelling apply. `column` is the one to read if each asset has several.
+    The index ascends. It holds spans such as months, dates, times (with a zone if they had one) or, failing those,
+    the source's own row numbers. An empty cell is NaN, an empty row is left out, and 5% is 0.05. Of `reading`,
+    only the options on spelling apply. `column` is the one to read if each asset has several.
     """
     spelling = {name: getattr(reading, name, None) for name in SPELLING}
     grid, _ = read_grid(source, PlainOptions(column, kind="returns", **spelling))
     grid.extremes()
     grid = grid.in_order().without_empty_rows()
     index = grid.numbers if grid.times is None else grid.times.stamps
+    if grid.times and grid.times.span:
+        index = grid.times.local.to_period(grid.times.span)
     return pd.DataFrame(grid.values, index, list(grid.assets)).sort_index(kind="stable")
 
 
@@ -45,8 +47,11 @@ def known_from(index: pd.Index, market: Market, close_time: str = "16:00") -> pd
 
     A date is known at its own close, and a time after the close at the next. Intraday bars know a date once it
     is over. `close_time` is when a daily bar closes, and may name the bars' zone: "16:00 America/New_York".
+    A span counts as its last day, which bars that are labelled by spans know at the bar that holds it.
     """
     closes = market.closes
+    if isinstance(index, pd.PeriodIndex):
+        index = index.asfreq(market.span or "D", "end").start_time
     if isinstance(index, pd.DatetimeIndex) != market.dated:
         has, lacks = ("dates", "period numbers") if market.dated else ("period numbers", "dates")
         raise DataError(f"The prices have {has}, so they cannot be matched with rows that have {lacks}.")
@@ -124,6 +129,10 @@ def _aligned(frame: pd.DataFrame, market: Market, name: str, reading: ReadOption
 def _own_bars(index: pd.Index, market: Market) -> Ints:
     """The position of the bar with each label, or -1."""
     closes = market.closes
+    if isinstance(index, pd.PeriodIndex):
+        if index.freqstr.removesuffix("-DEC") != market.span.removesuffix("-DEC"):
+            raise DataError(f"Its rows, such as {index[0]}, are not the bars. Date them as the prices are.")
+        index = index.start_time
     if isinstance(index, pd.DatetimeIndex) and isinstance(closes, pd.DatetimeIndex):
         if closes.normalize().is_unique:
             index, closes = index.tz_localize(None).normalize(), closes.normalize()

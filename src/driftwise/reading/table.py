@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -31,6 +31,7 @@ from driftwise.reading.options import DateOrder, Decimal
 
 _GLANCE = 20  # rows
 _UNNAMED = re.compile(r"^Unnamed: \d+$")  # what pandas calls a column without a name
+_LONG_PERIOD = re.compile(r"period\[(\d*[WMQY].*)\]")  # a week or more
 _LIKE_A_NUMBER = r"#[A-Z/0]+[!?]|\W*\d[\d.,]*\s?\D{0,4}|\D{1,4}\d+[.,]\d[\d.,]*"
 
 
@@ -46,6 +47,7 @@ class Table:
     separator: str = ""
     notes: tuple[str, ...] = ()  # what was left unread
     origin: Callable[[Any], tuple[str, Any]] | None = None  # a row's own file and number, of several
+    spans: dict[str, str] = field(default_factory=dict)  # by name, for a frame's columns of periods
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -96,7 +98,8 @@ class Table:
     def times(self, column: int, order: DateOrder | None = None) -> Times:
         """A column's dates, by the local clock and by UTC. An empty cell is an error."""
         with self._locating([column]):
-            return parse_times(self.columns[column], order)
+            times = parse_times(self.columns[column], order)
+        return times._replace(span=self.spans.get(self.names[column], times.span))
 
     def times_with_clock(
         self, dated: int, order: DateOrder | None, optional: bool = False
@@ -193,9 +196,11 @@ def from_pandas(frame: pd.DataFrame, source: str) -> Table:
     names, *below = sorted(header, key=lambda tier: (not are_fields(tier), len(set(tier)) > 1))
     if below and (below[1:] or not (are_fields(names) or len(set(names)) == 1)):
         raise DataError(f"{source} has levels of columns that are not a field and a ticker. Select one.")
-    columns = [_cells(level) for level in levels] + [_cells(values) for _, values in frame.items()]
+    columns, names = [*levels, *(values for _, values in frame.items())], index + names
+    types = {name: each.dtype for name, each in zip(names, columns, strict=True)}
+    spans = {name: found[1] for name, each in types.items() if (found := _LONG_PERIOD.match(each.name))}
     subnames = [""] * len(levels) + below[0] if below else None
-    return Table(source, index + names, columns, frame.index, subnames)
+    return Table(source, names, list(map(_cells, columns)), frame.index, subnames, spans=spans)
 
 
 def is_mere_count(index: pd.Index) -> bool:
