@@ -93,7 +93,7 @@ def test_the_verdict_says_what_removes_a_lead(tmp_path):
     text = body(dw.write_report(dw.backtest("olmar:window=2", swings, kind="relatives"), tmp_path / "r.html"))
     late = dw.backtest("olmar:window=2", swings, kind="relatives", lag=1).wealth
     assert f"Traded one close later, it ends at {late:.3g} against" in text
-    assert "The lead does not outlast a delay." in text
+    assert "Most of the lead does not outlast a delay." in text
     assert '"verdict significant"' not in text
 
 

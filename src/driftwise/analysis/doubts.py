@@ -41,7 +41,9 @@ def on_falling_behind(break_even: float) -> str:
 
 def _on_delay(reruns: Reruns) -> Doubt:
     end = reruns.at_lag(reruns.result.rules.lag + 1)
-    return _what_is_left(reruns.result, end, "Traded one close later", "The lead does not outlast a delay.")
+    return _what_is_left(
+        reruns.result, end, "Traded one close later", "Most of the lead does not outlast a delay."
+    )
 
 
 def _on_flagged_prices(reruns: Reruns) -> Doubt:
@@ -53,7 +55,7 @@ def _on_flagged_prices(reruns: Reruns) -> Doubt:
         reruns.result,
         reruns.without_flagged_moves(),
         f"{change} that the data check flagged",
-        "The lead rests on suspect prices.",
+        "Most of the lead rests on suspect prices.",
     )
 
 

@@ -38,7 +38,10 @@ def gain(value: float) -> str:
 
 
 def money(value: float) -> str:
-    return f"{value:,.0f}" if 100 <= abs(value) < 1e13 else f"{value:.3g}"
+    for word, size in {"billion": 1e9, "trillion": 1e12}.items():
+        if size <= abs(value) < 999.5 * size:
+            return f"{value / size:.3g} {word}"
+    return f"{value:,.0f}" if 100 <= abs(value) < 1e9 else f"{value:.3g}"
 
 
 def counted(count: int, noun: str) -> str:
