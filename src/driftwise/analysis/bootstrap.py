@@ -36,8 +36,11 @@ class Bootstrap:
     """Resamples of `rows` rows in runs of `block`, which keep the dependence between nearby periods."""
 
     def __init__(self, rows: int, block: int, resamples: int = 2000, seed: int = 0) -> None:
-        self.rows, self.block = rows, block
+        self.rows, self.block, self.seed = rows, block, seed
         self.starts = np.random.default_rng(seed).integers(rows, size=(resamples, round(rows / block)))
+
+    def in_blocks_of(self, block: int) -> "Bootstrap":
+        return Bootstrap(self.rows, block, len(self.starts), self.seed)
 
     def resample(self, values: Floats) -> Resampled:
         """Resample the means of `values`, which is rows by columns."""

@@ -14,7 +14,7 @@ from driftwise.backtesting.result import Result
 from driftwise.engine.strategy import nested
 
 _LOW_RISK = ("min-variance", "risk-parity")
-_FIGURES = ("volatility", "sharpe")
+_SPELLS = 5  # the fewest blocks that volatility is resampled in
 
 
 def has_volatility_target(result: Result) -> bool:
@@ -37,10 +37,15 @@ def risk_table(results: Mapping[str, Result], benchmark: Result, bootstrap: Boot
         "volatility": np.square(theirs - theirs.mean()) - np.square(ours - ours.mean(axis=0)),
         "sharpe": _sharpe_terms(ours) - _sharpe_terms(theirs),
     }
-    for figure in _FIGURES:
+    for figure, gain in gains.items():
         table[figure] = [result.figures[figure] for result in results.values()]
         table[f"benchmark_{figure}"] = levels[figure]
-        table[f"{figure}_p"] = bootstrap.luck(gains[figure])[1] if bootstrap and results else math.nan
+        table[f"{figure}_p"] = math.nan
+        if bootstrap and results:
+            # Calm and wild spells last for months, and short blocks would take one for a lasting difference.
+            spell = max(bootstrap.block, min(len(gain) // _SPELLS, round(benchmark.periods_per_year)))
+            test = bootstrap.in_blocks_of(spell) if figure == "volatility" else bootstrap
+            table[f"{figure}_p"] = test.luck(gain)[1]
     return table
 
 
