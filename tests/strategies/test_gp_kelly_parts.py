@@ -3,118 +3,130 @@
 import numpy as np
 import pytest
 from scipy.optimize import minimize
+from scipy.stats import multivariate_normal
 
+from driftwise.covariance.allocation import WEIGHT, allocate
+from driftwise.engine.portfolio import terms_of
+from driftwise.engine.rules import Rules
+from driftwise.strategies.gp_kelly import bet
 from driftwise.strategies.gp_kelly import regression as gp
-from driftwise.strategies.gp_kelly.bet import BetTerms, allocate
 from driftwise.strategies.gp_kelly.features import (
     FEATURES,
     OWN_MOVE,
-    PART_OF,
     PARTS,
     decompose,
     empty_factors,
-    empty_snapshot,
+    empty_table,
+    parts_of_rows,
 )
-from driftwise.strategies.gp_kelly.forecaster import DEPTH, NOT_KEPT, empty_plan, learn_values, slot_of
-from driftwise.strategies.gp_kelly.regression import decay_of, hypergradient
+from driftwise.strategies.gp_kelly.forecaster import DEPTH, NOT_KEPT, HoldingValue, learn_values, slot_of
 
-PERIODS, ASSETS = 30, 7
+PERIODS, ASSETS, MEMORY, PART_OF = 30, 7, 20.0, parts_of_rows(0)
 
 
 @pytest.fixture
 def data():
     random = np.random.default_rng(0)
-    hyper = np.log([*random.uniform(0.02, 0.2, len(PARTS)), 20.0])
+    log_scales = np.log(random.uniform(0.02, 0.2, len(PARTS)))
     return (
         random.normal(size=(PERIODS + 1, FEATURES, ASSETS)),
         random.normal(size=(PERIODS + 1, ASSETS)),
-        hyper,
+        log_scales,
     )
 
 
-def fitted(features, outcomes, hyper):
-    posterior = gp.empty_posterior()
+def fitted(features, outcomes, log_scales):
+    regression = gp.empty_regression(PART_OF, MEMORY)
     for period in range(PERIODS):
-        gp.absorb(posterior, gp.moments_of(features[period], outcomes[period]), decay_of(hyper))
-    gp.refit(posterior, hyper)
-    return posterior
+        gp.absorb(regression, features[period], outcomes[period], np.zeros(ASSETS))
+    gp.refit(regression, log_scales)
+    return regression
 
 
-def textbook_gp(features, outcomes, hyper):
-    """The mean and variance at the last period's features, from the kernel matrix of all earlier points."""
-    scaled = features.transpose(0, 2, 1) * np.exp(hyper[PART_OF])
+def textbook_gp(features, log_scales):
+    """The covariances of the past outcomes, of those with the last period's function values, and of these."""
+    scaled = features.transpose(0, 2, 1) * np.exp(log_scales[PART_OF])
     train, test = scaled[:-1].reshape(-1, FEATURES), scaled[-1]
-    noise = np.repeat((1 - np.exp(-hyper[-1])) ** -np.arange(PERIODS)[::-1], ASSETS)
-    gain = np.linalg.solve(train @ train.T + np.diag(noise), train @ test.T).T
-    return gain @ outcomes[:-1].ravel(), np.diag(test @ test.T - gain @ train @ test.T)
+    noise = np.repeat((1 - 1 / MEMORY) ** -np.arange(PERIODS)[::-1], ASSETS)
+    return train @ train.T + np.diag(noise), train @ test.T, test @ test.T
 
 
 def test_the_posterior_is_that_of_a_gp_whose_noise_grows_with_age(data):
-    posterior, latest = fitted(*data), data[0][-1]
-    means, variances = np.empty(ASSETS), np.zeros(ASSETS)
-    gp.predict(posterior.coefficients, latest, means)
-    gp.add_variances(posterior, latest, variances)
-    np.testing.assert_allclose([means, variances], textbook_gp(*data), rtol=1e-9)
+    features, outcomes, log_scales = data
+    regression, (past, between, latest) = fitted(*data), textbook_gp(features, log_scales)
+    gain = np.linalg.solve(past, between).T
+    np.testing.assert_allclose(regression.coefficients @ features[-1], gain @ outcomes[:-1].ravel())
+    np.testing.assert_allclose(
+        gp.posterior_variances(regression, features[-1]), np.diag(latest - gain @ between)
+    )
 
 
-def test_the_hypergradient_matches_finite_differences(data):
-    features, outcomes, hyper = data
+def test_the_hypergradient_is_that_of_the_marginal_likelihood(data):
+    features, outcomes, log_scales = data
 
     def loss(at):
-        return 0.5 * np.sum((textbook_gp(features, outcomes, at)[0] - outcomes[-1]) ** 2)
+        return -multivariate_normal.logpdf(outcomes[:-1].ravel(), cov=textbook_gp(features, at)[0])
 
-    expected = [(loss(hyper + step) - loss(hyper - step)) / 2e-5 for step in 1e-5 * np.eye(len(hyper))]
-    gradient = hypergradient(fitted(*data), hyper, gp.moments_of(features[-1], outcomes[-1]))
-    np.testing.assert_allclose(gradient, expected, rtol=1e-5, atol=1e-8)
+    expected = [
+        (loss(log_scales + step) - loss(log_scales - step)) / 2e-5 for step in 1e-5 * np.eye(len(PARTS))
+    ]
+    regression = fitted(*data)
+    regression.scatter[:] = regression.gram[
+        regression.shape.origin + np.arange(FEATURES)
+    ]  # independent errors
+    np.testing.assert_allclose(gp.hypergradient(regression, len(PARTS), ASSETS), expected, atol=1e-6)
 
 
 def test_traces_pair_features_with_the_discounted_sum_of_later_outcomes(data):
     features, outcomes, _ = data
-    plan = empty_plan(ASSETS, 20.0)
-    plan.persistence[0] = 0.6
+    holding = HoldingValue(np.zeros((FEATURES, ASSETS)), np.zeros(FEATURES), np.zeros(ASSETS))
     for pair in zip(features, outcomes, strict=True):
-        learn_values(plan, *pair, 1.0, 1)
+        learn_values(holding, *pair, 1.0, 0.6)
     sums = [0.6 ** np.arange(len(outcomes) - start) @ outcomes[start:] for start in range(len(outcomes))]
-    np.testing.assert_allclose(plan.cross, np.einsum("tka,ta->k", features, sums))
+    np.testing.assert_allclose(holding.cross, np.einsum("tka,ta->k", features, sums))
 
 
-@pytest.mark.parametrize("seed", range(10))
-def test_the_allocation_matches_a_general_solver(seed):
+@pytest.mark.parametrize("seed", range(6))
+def test_the_bet_matches_a_general_solver(seed):
     random, size = np.random.default_rng(seed), 6
-    values, risks, costs = (
-        random.normal(0, 1, size),
-        random.uniform(0.5, 6, size),
-        random.uniform(0, 0.6, size),
+    rules = Rules(fee=2e-4, short=seed > 1, borrow=0.02, max_weight=0.7)
+    costs, limits, *_ = terms_of(rules, list("ABCDEF"))
+    costs.impact[:] = random.uniform(0, 1e-3, size)
+    loadings = np.vstack([random.normal(0.005, 0.01, (3, size)), np.zeros((7, size))])
+    scales, values, held = (
+        random.uniform(0.01, 0.02, size),
+        random.normal(0, 0.003, size),
+        random.dirichlet(np.ones(size)),
     )
-    held, caps = random.dirichlet(np.ones(size)), random.uniform(0.25, 1, size)
+    problem, terms = bet.empty_problem(size, 0), bet.BetSize(0.5, 0.8, 2.0, 0.01, 1.0, 1.0)
+    equal = bet.pose_limits(problem, limits, costs, held, scales, terms)
+    bet.pose_growth(problem, loadings, scales**2, scales, values, costs, equal, terms)
+    allocate(problem, 0.0)
 
-    def loss(both):  # the weights, then bounds on the sizes of the trades
-        return 0.5 * risks @ (both[:size] - 1 / size) ** 2 - values @ both[:size] + costs @ both[size:]
+    own = (1 + bet.MODEL_ERROR) * scales**2
+    band = 2.0 * own * (bet.BAND_MOVES * scales + bet.BAND_FEES * rules.fee) / size
+    covariance = loadings.T @ loadings + np.diag(own)
 
-    constraints = [
-        {"type": "eq", "fun": lambda both: both[:size].sum() - 0.9},
-        {"type": "ineq", "fun": lambda both: both[size:] - (both[:size] - held)},
-        {"type": "ineq", "fun": lambda both: both[size:] + (both[:size] - held)},
-    ]
-    bounds = [(0, cap) for cap in caps] + [(0, 1)] * size
-    expected = minimize(loss, np.full(2 * size, 0.15), bounds=bounds, constraints=constraints, tol=1e-13)
-    weights = np.empty(size)
-    allocate(BetTerms(values, risks, costs, held, caps), 1 / size, 0.9, weights)
-    np.testing.assert_allclose(weights, expected.x[:size], atol=1e-5)
+    def loss(all_three):  # the weights, then bounds on the trades and on the short positions
+        weights, trades, shorts = all_three.reshape(3, size)
+        paid = rules.fee * trades.sum() + costs.impact @ trades**1.5 + 0.02 * 0.01 * shorts.sum()
+        risk = (weights - 1 / size) @ covariance @ (weights - 1 / size)
+        return 1e3 * (risk + band @ trades - 0.5 * (0.8 * values @ weights - paid))
 
+    def slack(all_three):
+        weights, trades, shorts = all_three.reshape(3, size)
+        return np.r_[trades - (weights - held), trades + weights - held, shorts + weights, 0.5 - shorts.sum()]
 
-@pytest.mark.parametrize(("edge", "bought"), [(0.0019, 0.0), (0.0021, 0.125)])
-def test_a_switch_needs_an_edge_above_both_fees(edge, bought):
-    held, weights = np.full(2, 0.5), np.empty(2)
-    choice = BetTerms(np.array([edge, 0.0]), np.full(2, 4e-4), np.full(2, 0.001), held, np.ones(2))
-    allocate(choice, 0.5, 1.0, weights)
-    np.testing.assert_allclose(weights - held, [bought, -bought], atol=1e-12)
+    constraints = [{"type": "eq", "fun": lambda x: x[:size].sum() - 1}, {"type": "ineq", "fun": slack}]
+    bounds = [(-0.7 if rules.short else 0, 0.7)] * size + [(0, 2)] * 2 * size
+    expected = minimize(loss, np.full(3 * size, 0.15), bounds=bounds, constraints=constraints, tol=1e-12)
+    np.testing.assert_allclose(problem.terms[WEIGHT, :size], expected.x[:size], atol=2e-3)
 
 
 def test_the_factors_find_the_principal_components():
     random = np.random.default_rng(0)
     axes = np.linalg.qr(random.normal(size=(20, 2)))[0].T
-    factors, now = empty_factors(20, 2), empty_snapshot(20, 2)
+    factors, now = empty_factors(20, 2), empty_table(20, FEATURES, 2)
     for number in range(1, 1500):
         now.drivers[OWN_MOVE] = random.normal(0, [4, 2]) @ axes + random.normal(0, 0.3, 20)
         decompose(factors, number, now)

@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from driftwise.arrays import Bools, Floats
+from driftwise.arrays import Bools, Floats, Ints
 from driftwise.numerics.jit import compiled, kernel
 from driftwise.numerics.simplex import dot, total
 
 # The features of a part share one prior scale.
 PARTS = {
+    "reversal": "above_average",
     "trend": "move two_days week month season",
     "extremes": "below_peak above_trough move_size week_size move_sign week_sign move_in_big_week crash spike",
     "volatility": "level level_move level_week surge surge_move surge_week",
@@ -23,19 +24,22 @@ PARTS = {
     "factors": "explained_move explained_week",
     "own": "own_move own_week own_tick",
     "lead_lag": "follows_market follows_factors",
+    "regime": "turbulent_move turbulent_week",
+    "volume": "busy busy_move busy_week",
 }
 NAMES = " ".join(PARTS.values()).split()
-FEATURES, PART_OF = (
-    len(NAMES),
-    np.repeat(np.arange(len(PARTS)), [len(each.split()) for each in PARTS.values()]),
-)
+FEATURES = len(NAMES)
 ROW: Any = namedtuple("FeatureRows", NAMES)(*range(FEATURES))  # type: ignore[misc]
+
+# Each of the user's signals is one more part, in the rows after those: its value, and averages at these rates.
+SIGNAL_RATES = (1.0, 0.2, 0.04)
 
 # Drivers, to which each asset has a slope of its own, and the feature of each. The factors' moves come last.
 OWN_MOVE, OWN_WEEK, OWN_TICK, MARKET_MOVE, FACTOR_MOVES = range(5)
 FEATURE_OF_DRIVER = (ROW.own_move, ROW.own_week, ROW.own_tick, ROW.follows_market, ROW.follows_factors)
 TREND_ROWS = (ROW.two_days, ROW.week, ROW.month, ROW.season)
 SIZE_MEMORY, RECENT_SIZE_MEMORY, STALE_MEMORY = 60.0, 6.0, 100.0
+TURBULENCE_MEMORY, USUAL_MEMORY = 15.0, 750.0
 TREND_DECAYS = (0.5, 0.8, 0.95, 0.99)
 WEEK_DECAY = TREND_DECAYS[1]
 SCALE_PER_SIZE = (
@@ -54,8 +58,13 @@ class FeatureTable(NamedTuple):
     forecasts: Floats  # of that return, in units of its scale
 
 
-def empty_snapshot(assets: int, factors: int, *leading: int) -> FeatureTable:
-    rows = [(FEATURES,), (FACTOR_MOVES + factors,), (), ()]
+def parts_of_rows(signals: int) -> Ints:
+    sizes = [len(names.split()) for names in PARTS.values()] + [len(SIGNAL_RATES)] * signals
+    return np.repeat(np.arange(len(sizes)), sizes)
+
+
+def empty_table(assets: int, features: int, factors: int, *leading: int) -> FeatureTable:
+    rows = [(features,), (FACTOR_MOVES + factors,), (), ()]
     return FeatureTable(*(np.zeros((*leading, *each, assets)) for each in rows))
 
 
@@ -92,11 +101,15 @@ class PricePaths(NamedTuple):
     above_trough: Floats
     stale_shares: Floats  # how often the price has stood still: high where the tick is coarse
     last_ticks: Floats  # the sign of the last change
-    market_size: Floats  # one entry
+    market_size: Floats  # one entry, as are the next two
+    turbulence: Floats  # the mean asset's recent size
+    usual_turbulence: Floats
 
 
 def empty_paths(assets: int) -> PricePaths:
-    shapes = {"trends": (len(TREND_DECAYS), assets), "market_size": (1,)}
+    shapes = {
+        "trends": (len(TREND_DECAYS), assets),
+    } | dict.fromkeys(("market_size", "turbulence", "usual_turbulence"), (1,))
     return PricePaths(*(np.zeros(shapes.get(name, (assets,))) for name in PricePaths._fields))
 
 
@@ -115,6 +128,10 @@ def describe(paths: PricePaths, relatives: Floats, tradable: Bools, number: int,
         if tradable[i]:
             _extend(paths, i, returns[i], returns[i] - market)
     mean_size, mean_stale = dot(paths.sizes, quoted) / count, dot(paths.stale_shares, quoted) / count
+    recent = dot(paths.recent_sizes, quoted) / count + SMALLEST_SCALE
+    paths.turbulence[0] += (recent - paths.turbulence[0]) / min(number, TURBULENCE_MEMORY)
+    paths.usual_turbulence[0] += (recent - paths.usual_turbulence[0]) / min(number, USUAL_MEMORY)
+    regime = clipped(3.0 * math.log(paths.turbulence[0] / paths.usual_turbulence[0]))
     mean_scale = SCALE_PER_SIZE * mean_size + SMALLEST_SCALE
     for i in range(len(relatives)):
         pooled = POOLED_SHARE + (1.0 - POOLED_SHARE) * POOLED_PERIODS / (POOLED_PERIODS + paths.ages[i])
@@ -124,6 +141,8 @@ def describe(paths: PricePaths, relatives: Floats, tradable: Bools, number: int,
         _write_shape(paths, i, scale, move, now)
         _write_context(paths, i, scale, scale / mean_scale, market_move, now)
         _write_ticks(paths, i, returns[i] == 0.0, paths.stale_shares[i] - mean_stale, now)
+        now.features[ROW.turbulent_move, i] = regime * move
+        now.features[ROW.turbulent_week, i] = regime * now.drivers[OWN_WEEK, i]
 
 
 @kernel
@@ -152,6 +171,7 @@ def _write_shape(paths: PricePaths, i: int, scale: float, move: float, now: Feat
     week = features[ROW.week, i]
     now.drivers[OWN_MOVE, i], now.drivers[OWN_WEEK, i] = move, week
 
+    features[ROW.above_average, i] = 0.5 * (features[ROW.two_days, i] + week)  # what olmar and its kin bet on
     features[ROW.below_peak, i] = clipped(paths.below_peak[i] / scale / 1.5)
     features[ROW.above_trough, i] = clipped(paths.above_trough[i] / scale / 1.5)
     features[ROW.move_size, i] = abs(move)
@@ -199,6 +219,54 @@ def _write_ticks(paths: PricePaths, i: int, still: bool, staleness: float, now: 
 
 FACTOR_MEMORY = 250.0
 NO_VARIANCE = 1e-9
+
+
+class FieldAverages(NamedTuple):
+    """Running summaries of the volume and of the user's signals."""
+
+    volumes: Floats
+    volumes_seen: Floats
+    spreads: Floats  # by signal: the mean distance of a value from that of the mean asset
+    spreads_seen: Floats
+    signals: Floats  # standardised: signals by rates by assets
+
+
+def empty_averages(assets: int, signals: int) -> FieldAverages:
+    shapes = assets, assets, signals, signals, (signals, len(SIGNAL_RATES), assets)
+    return FieldAverages(*map(np.zeros, shapes))
+
+
+@kernel
+def describe_fields(averages: FieldAverages, volumes: Floats, signals: Floats, now: FeatureTable) -> None:
+    """After `describe`. Units and levels do not matter, and a missing value counts as a usual one."""
+    features, drivers, scales, _ = now
+    for i in range(len(volumes)):
+        busy = 0.0
+        if 0.0 < volumes[i] < math.inf:
+            averages.volumes_seen[i] = min(averages.volumes_seen[i] + 1.0, SIZE_MEMORY)
+            averages.volumes[i] += (volumes[i] - averages.volumes[i]) / averages.volumes_seen[i]
+            busy = clipped(2.5 * math.log((volumes[i] / averages.volumes[i] + 0.05) / 0.9))
+        features[ROW.busy, i] = busy
+        features[ROW.busy_move, i] = busy * drivers[OWN_MOVE, i]
+        features[ROW.busy_week, i] = busy * drivers[OWN_WEEK, i]
+    for k in range(len(signals)):
+        mean = count = spread = 0.0
+        for i in range(len(scales)):
+            if math.isfinite(signals[k, i]) and scales[i] > 0.0:
+                count += 1.0
+                mean += (signals[k, i] - mean) / count
+        for i in range(len(scales)):
+            if math.isfinite(signals[k, i]) and scales[i] > 0.0:
+                spread += abs(signals[k, i] - mean) / count
+        if spread > 0.0:
+            averages.spreads_seen[k] = min(averages.spreads_seen[k] + 1.0, SIZE_MEMORY)
+            averages.spreads[k] += (spread - averages.spreads[k]) / averages.spreads_seen[k]
+        for i in range(len(scales)):
+            known = spread > 0.0 and math.isfinite(signals[k, i])
+            score = clipped((signals[k, i] - mean) / (SCALE_PER_SIZE * averages.spreads[k])) if known else 0.0
+            for j in range(len(SIGNAL_RATES)):
+                averages.signals[k, j, i] += SIGNAL_RATES[j] * (score - averages.signals[k, j, i])
+                features[FEATURES + len(SIGNAL_RATES) * k + j, i] = averages.signals[k, j, i]
 
 
 class PrincipalAxes(NamedTuple):
