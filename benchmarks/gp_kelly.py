@@ -40,10 +40,10 @@ TRADING = {
 # Each signal's correlation with the next standardised return, its decay a day, and cvxportfolio's cost aversions.
 SIGNALS = {
     "the planted file": (0.065, 0.9, (0.4,)),
-    "other stocks": (0.065, 0.9, (0.4,)),
-    "half the strength": (0.0325, 0.9, (0.4,)),
-    "fast decay": (0.065, 0.7, (0.7,)),
-    "slow decay": (0.065, 0.97, (0.2,)),
+    "other stocks": (0.065, 0.9, (0.2, 0.4, 0.7)),
+    "half the strength": (0.0325, 0.9, (0.2, 0.4, 0.7)),
+    "fast decay": (0.065, 0.7, (0.4, 0.7, 1.2)),
+    "slow decay": (0.065, 0.97, (0.1, 0.2, 0.4)),
     "useless": (0.0, 0.9, ()),
 }
 
@@ -98,7 +98,7 @@ def aside():
     panels = {f"{name} from 2019": (markets()[name], "2019") for name in RECENT}
     panels |= {f"large caps {k + 1}": (dw.load(unseen.iloc[:, k::10]), None) for k in range(2)}
     panels |= {
-        "20 stocks": (dw.load(load_sp500_dataset()), None),
+        "20 stocks": (dw.load(load_sp500_dataset(), splits="real"), None),
         "5 ETFs": (dw.load(load_factors_dataset()), None),
     }
     beside_rivals("Set aside", panels)
@@ -174,7 +174,8 @@ def signals():
 
         without, began = growth("gp-kelly:without=signals"), process_time()
         row, seconds = [name, growth("crp"), without, growth("gp-kelly")], process_time() - began
-        runs = [peer_weights(name, market, score, strength, each) for each in aversions if given.peer]
+        known = [each for each in aversions if given.peer or (given.keep / f"{name}, {each}.pkl").exists()]
+        runs = [peer_weights(name, market, score, strength, each) for each in known]
         best = max((growth(dw.Targets(weights)) for weights, _ in runs), default="")
         rows.append([*row, best, runs[0][1] / seconds * len(market.periods) if runs else ""])
     header = ["signal", "crp", "`without=signals`", "gp-kelly", "cvxportfolio", "its time over ours"]

@@ -29,7 +29,7 @@ PARTS = {
 }
 NAMES = " ".join(PARTS.values()).split()
 FEATURES = len(NAMES)
-ROW: Any = namedtuple("FeatureRows", NAMES)(*range(FEATURES))  # type: ignore[misc]
+ROW: Any = namedtuple("FeatureRows", NAMES)(*range(FEATURES))
 
 # Each of the user's signals is one more part, in the rows after those: its value, and averages at these rates.
 SIGNAL_RATES = (1.0, 0.2, 0.04)
@@ -232,8 +232,8 @@ class FieldAverages(NamedTuple):
 
 
 def empty_averages(assets: int, signals: int) -> FieldAverages:
-    shapes = assets, assets, signals, signals, (signals, len(SIGNAL_RATES), assets)
-    return FieldAverages(*map(np.zeros, shapes))
+    shapes = (assets,), (assets,), (signals,), (signals,), (signals, len(SIGNAL_RATES), assets)
+    return FieldAverages(*(np.zeros(shape) for shape in shapes))
 
 
 @kernel
