@@ -1,13 +1,15 @@
+import shutil
 import subprocess
 import sys
 from contextlib import nullcontext
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import driftwise as dw
-from driftwise import progress
+from driftwise import progress, sources
 from driftwise.analysis.sweeping import store
 
 GRID = {"window": "2:41"}
@@ -74,11 +76,13 @@ def test_nothing_stale_is_served(tmp_path, monkeypatch):
 
 
 def test_the_code_digest_follows_the_sources(tmp_path, monkeypatch):
-    monkeypatch.setattr(store, "__file__", str(tmp_path / "analysis" / "sweeping" / "store.py"))
-    digests = []
-    for folder, text in [("engine", "a = 1"), ("cli", "b = 1"), ("engine", "a = 2")]:
-        (tmp_path / folder).mkdir(exist_ok=True)
-        (tmp_path / folder / "module.py").write_text(text)
+    package = shutil.copytree(Path(dw.__file__).parent, tmp_path / "driftwise")
+    monkeypatch.setattr(sources, "_ROOT", tmp_path)
+    monkeypatch.setattr(sources, "_read", sources._read.__wrapped__)
+    monkeypatch.setattr(store, "source_digest", sources.source_digest.__wrapped__)
+    digests = [store.code_digest.__wrapped__()]
+    for module in ("cli/app.py", "engine/ledger.py"):
+        (package / module).write_text((package / module).read_text("utf-8") + "changed = True\n", "utf-8")
         digests.append(store.code_digest.__wrapped__())
     assert digests[0] == digests[1] != digests[2]
 

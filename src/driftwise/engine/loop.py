@@ -219,7 +219,7 @@ def loop_around(
         for row in range(start, stop):
             reached, status = call(state.weights, 0, 0, row, row + 1)
             if status != BAD_WEIGHTS:
-                step(state, _period.py_func(run, row))
+                step(state, _period.py_func(run, row))  # type: ignore[attr-defined]
             if status != DONE:
                 return reached, status
         return stop, DONE

@@ -30,14 +30,14 @@ class OnsState(NamedTuple):
     face: Face
     excesses: Floats  # the latest periods, as a ring
     behind: Ints  # by row of the curvature: how many of those it lacks
-    count: Ints  # one entry: the periods that have been added
+    added: Ints  # one entry: how many periods in all
     gain: float
     eta: float
 
 
 @kernel
 def _catch_up(state: OnsState, i: int) -> None:
-    row, count = state.curvature[i], state.count[0]
+    row, count = state.curvature[i], state.added[0]
     for k in range(count - state.behind[i], count):
         excess = state.excesses[k % BLOCK]
         scale = excess[i]
@@ -105,17 +105,17 @@ class ONS(Strategy):
     @staticmethod
     @kernel
     def step(state: OnsState, period: Period) -> None:
-        weights, point, excess = state.weights, state.point, state.excesses[state.count[0] % BLOCK]
+        weights, point, excess = state.weights, state.point, state.excesses[state.added[0] % BLOCK]
         if dispersion(period.relatives)[1] == 0.0:
             return
         growth = dot(weights, period.relatives)
         for i in range(len(weights)):
             excess[i] = period.relatives[i] / growth - 1.0
             state.linear[i] += state.gain * excess[i]
-        state.count[0] += 1
+        state.added[0] += 1
         for i in range(len(weights)):
             state.behind[i] += 1
-        if state.count[0] % BLOCK == 0:
+        if state.added[0] % BLOCK == 0:
             _add_block(state)
         add_outer(state.face, excess)
         if state.face.size[0] == 0 or not _solve(state):
