@@ -322,3 +322,10 @@ def test_raw_rows_and_their_numbers(save):
     rows = read_rows(save('Positions\n\nSymbol,Value\nA,"$1,200.50"\nB,(3)\nC,--\n\nDate,Symbol,Side\n'))
     assert [len(row) for row in rows if any(row)] == [1, 2, 2, 2, 2, 3]
     np.testing.assert_array_equal(to_numbers([row[1] for row in rows[3:6]]), [1200.5, -3, np.nan])
+
+
+def test_a_long_workbook_is_read_alike_to_its_end(tmp_path):
+    frame = (bars(90)[["open", "close"]] / [3, 7e7]).round(12).set_axis(["A", "B"], axis=1)
+    frame.iloc[70, 0] = np.nan
+    frame.set_axis(frame.index.as_unit("ms").astype("int64")).to_excel(tmp_path / "book.xlsx")
+    assert dw.load(tmp_path / "book.xlsx").digest == dw.load(frame).digest

@@ -17,9 +17,8 @@ from driftwise.engine.strategy import Strategy
 from driftwise.errors import DataError, InputError, unknown_choice
 from driftwise.markets.calendar import date_text
 from driftwise.markets.market import Market
-from driftwise.reading.loading import read
+from driftwise.reading.loading import read, with_origin
 from driftwise.reading.options import ReadOptions
-from driftwise.reading.origin import with_origin
 from driftwise.reading.signals import first_closes
 from driftwise.strategies import all_names, as_strategy
 from driftwise.strategies.bah import BAH

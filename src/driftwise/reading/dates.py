@@ -2,7 +2,6 @@
 
 import re
 import warnings
-from collections.abc import Sequence
 from contextlib import suppress
 from datetime import timezone
 from typing import NamedTuple
@@ -43,11 +42,6 @@ class Times(NamedTuple):
         if index.tz is None:
             return cls(index, index, False)
         return cls(index.tz_localize(None), index.tz_convert(None), True)
-
-    @classmethod
-    def chain(cls, parts: Sequence["Times"]) -> "Times":
-        local, utc, zoned, spans = zip(*parts, strict=True)
-        return cls(local[0].append(list(local[1:])), utc[0].append(list(utc[1:])), any(zoned), spans[0])
 
     def take(self, rows: np.ndarray) -> "Times":
         return self._replace(local=self.local[rows], utc=self.utc[rows])

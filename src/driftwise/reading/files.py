@@ -1,15 +1,13 @@
 """Open one file of any format, as rows of cells or as a Table."""
 
-import bz2
 import csv
-import gzip
 import io
 import lzma
 import re
 import zipfile
 import zlib
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
@@ -37,12 +35,7 @@ from driftwise.reading.workbooks import read_workbook
 
 PARQUET, WORKBOOK = (".parquet", ".pq"), (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 BINARY = PARQUET + WORKBOOK
-_STREAMS: dict[str, Callable[[Path], Any]] = {
-    ".gz": gzip.open,
-    ".bz2": bz2.open,
-    ".xz": lzma.open,
-    ".zst": lambda path: pa.input_stream(path, compression="zstd"),
-}
+_STREAMS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".xz": "xz"}
 SUFFIXES = (".csv", ".tsv", ".txt", ".tab", *BINARY, *_STREAMS, ".zip")
 _DAMAGE = (OSError, EOFError, ValueError, RuntimeError, lzma.LZMAError, zlib.error, zipfile.BadZipFile)
 _UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
@@ -52,6 +45,7 @@ _MARKS = frozenset([*MISSING, *map(str.upper, MISSING), "NaN", "None"])
 _EXAMINED, _LARGE = 2**16, 2**19  # bytes
 _SNIFFED = 2000  # characters
 _DEFAULTS = ReadOptions()
+Types = list[pa.DataType]
 
 
 def read_table(
@@ -112,7 +106,7 @@ def read_bytes(path: Path) -> bytes:
     check_limits(str(path), bytes=path.stat().st_size)
     if suffix not in _STREAMS:
         return path.read_bytes()
-    with _STREAMS[suffix](path) as file:
+    with lzma.open(path) if suffix == ".xz" else pa.input_stream(path, _STREAMS[suffix]) as file:
         data: bytes = file.read(LIMITS["bytes"] + 1)
     check_limits(str(path), bytes=len(data))
     return data
@@ -130,7 +124,8 @@ def split_text(data: bytes, source: str, options: ReadOptions) -> Sheet:
     sample = "".join(lines.readlines(_SNIFFED))[: _SNIFFED + 300]  # whole lines are judged much faster
     if not sample.strip():
         raise DataError(f"{source} is empty.")
-    dialect = clevercsv.Sniffer().sniff(sample, delimiters=list(",;\t|"))
+    # Cells that differ only in their digits are then judged once.
+    dialect = clevercsv.Sniffer().sniff(re.sub("[0-9]", "1", sample), delimiters=list(",;\t|"))
     if dialect is None:
         raise DataError(f"{source} has no clear separator. Use commas, semicolons or tabs throughout.")
     separator = dialect.delimiter or "\t"  # a single column has none
@@ -140,11 +135,11 @@ def split_text(data: bytes, source: str, options: ReadOptions) -> Sheet:
     widths = Counter(map(len, filter(None, head)))
     width = max(widths, key=lambda width: widths[width] * width)
     check_limits(source, rows=count_lines(data) or data.count(b"\r"), columns=width)
-    parse = partial(_parse, data, source, encoding, separator)
+    parse = partial(_parse, data, source, encoding, separator, head)
     with suppress(pa.ArrowInvalid):  # a later cell is no plain number after all
         if len(data) > _LARGE:
             return parse(*_column_types(head, width, options.decimal))
-    return parse([pa.string()] * width, ".", [])
+    return parse([pa.string()] * width, ".", 0)
 
 
 def count_lines(data: bytes) -> int:
@@ -152,8 +147,8 @@ def count_lines(data: bytes) -> int:
     return sum(int(np.count_nonzero(piece == ord("\n"))) for piece in pieces)
 
 
-def _column_types(head: Rows, width: int, decimal: Decimal | None) -> tuple[list[pa.DataType], str, Rows]:
-    """Floats where a column starts with plain decimals, which is quicker, their mark, and the rows above."""
+def _column_types(head: Rows, width: int, decimal: Decimal | None) -> tuple[Types, str, int]:
+    """Floats where a column starts with plain decimals, which is quicker, their mark, and their first row."""
     for mark in {None: ".,", "point": ".", "comma": ","}[decimal]:
         sure = re.compile(rf"-?\d+[{mark}](\d\d?|\d{{4,}})").fullmatch
         start = next((at for at, row in enumerate(head) if any(map(sure, row[1:]))), 0)
@@ -161,27 +156,27 @@ def _column_types(head: Rows, width: int, decimal: Decimal | None) -> tuple[list
         if start and not any(map(is_value, above)):
             columns = enumerate(zip(*(row for row in head[start:] if len(row) == width), strict=True))
             floats = {at for at, cells in columns if at and (any(map(sure, cells)) or set(cells) <= _MARKS)}
-            return [pa.float64() if at in floats else pa.string() for at in range(width)], mark, head[:start]
-    return [pa.string()] * width, ".", []
+            return [pa.float64() if at in floats else pa.string() for at in range(width)], mark, start
+    return [pa.string()] * width, ".", 0
 
 
 def _parse(
-    data: bytes, source: str, codec: str, separator: str, types: list[pa.DataType], mark: str, heading: Rows
+    data: bytes, source: str, codec: str, sep: str, head: Rows, types: Types, mark: str, start: int
 ) -> Sheet:
     def set_aside(row: pyarrow.csv.InvalidRow) -> str:
-        aside[row.number] = next(csv.reader([row.text], delimiter=separator, skipinitialspace=True))
+        aside[row.number] = next(csv.reader([row.text], delimiter=sep, skipinitialspace=True))
         return "skip"
 
     schema = pa.schema((str(at), kind) for at, kind in enumerate(types))
     layout = pyarrow.csv.ReadOptions(column_names=schema.names, encoding=codec)
-    layout.skip_rows_after_names, layout.block_size = len(heading), min(max(2**22, 2**13 * len(types)), 2**26)
+    layout.skip_rows_after_names, layout.block_size = start, min(max(2**22, 2**13 * len(types)), 2**26)
     dialect = pyarrow.csv.ParseOptions(ignore_empty_lines=False, invalid_row_handler=set_aside)
-    dialect.delimiter, dialect.newlines_in_values = separator, data.find(b'"', max(data.find(b"\n"), 0)) >= 0
+    dialect.delimiter, dialect.newlines_in_values = sep, data.find(b'"', max(data.find(b"\n"), 0)) >= 0
     cells = pyarrow.csv.ConvertOptions(column_types=schema, null_values=list(_MARKS), decimal_point=mark)
-    footer = data.count(separator.encode(), max(data.rfind(b"\n", 0, -1), 0)) < len(types) - 1
+    footer = data.count(sep.encode(), max(data.rfind(b"\n", 0, -1), 0)) < len(types) - 1
     for threads in (not footer, False):  # threads lose the numbers of ragged rows
         layout.use_threads = threads
-        aside: dict[Any, list[str]] = dict(enumerate(heading, 1))
+        aside: dict[Any, list[str]] = dict(enumerate(head[:start], 1))
         table = pyarrow.csv.read_csv(pa.BufferReader(data), layout, dialect, cells)
         if None not in aside:
             break
@@ -191,7 +186,7 @@ def _parse(
         check_limits(source, rows=len(lengths), columns=lengths.max())
         columns = {str(at): column for at, column in enumerate(zip_longest(*aside.values()))}
         floats = [columns.pop(field.name, ()) for field in schema if field.type != pa.string()]
-        if any(any(column[len(heading) :]) for column in floats):
+        if any(any(column[start:]) for column in floats):
             raise pa.ArrowInvalid("a ragged row reaches a column of floats")
         rest = pa.table({name: pa.array(column, pa.string()) for name, column in columns.items()})
         table = pa.concat_tables([table, rest], promote_options="default")
@@ -200,7 +195,7 @@ def _parse(
         slices = (table.slice(run[0], len(run)) for run in runs)
         table = pa.concat_tables(slices) if len(runs) < 99 else table.take(order)
     texts = [pc.if_else(pc.equal(c, ""), None, c) if c.type == pa.string() else c for c in table.columns]
-    return Sheet(source, texts, lengths, separator, heading=heading)
+    return Sheet(source, texts, lengths, sep, heading=head[: start + 2] if start else ())
 
 
 def _read_parquet(path: Path) -> Table:

@@ -66,7 +66,7 @@ class Grid:
 
     def in_order(self) -> "Grid":
         """One row for each moment, ascending."""
-        if self.times is None or (np.diff(self.times.utc.to_numpy().view(int)) > 0).all():
+        if self.times is None or (self.times.utc.is_monotonic_increasing and self.times.utc.is_unique):
             return self
         if self.times.utc.is_unique:
             return self._take(self.times.utc.argsort())
@@ -128,9 +128,10 @@ def _spread(grids: Sequence[Grid], assets: tuple[str, ...], columns: Ints, sourc
     """Put each entry in its cell of one grid. `columns` are those of all the grids' assets in turn."""
     if undated := [grid.source for grid in grids if grid.times is None]:
         raise DataError(f"{undated[0]} has no dates to join it by. Name their column with --date-column.")
-    times = Times.chain([grid.times for grid in grids if grid.times])
-    if unlike := [grid.source for grid in grids if grid.times and grid.times.span != times.span]:
+    local, utc, zoned, spans = zip(*(grid.times for grid in grids if grid.times), strict=True)
+    if unlike := [grid.source for grid, span in zip(grids, spans, strict=True) if span != spans[0]]:
         raise DataError(f"{unlike[0]} mixes days, months or years with {grids[0].source}. Date them alike.")
+    times = Times(local[0].append(local[1:]), utc[0].append(utc[1:]), any(zoned), spans[0])
     rows, moments = pd.factorize(times.utc.to_numpy().view(int), sort=True)
     check_limits(source, assets=len(assets), cells=len(assets) * len(moments))
     examples, cells = np.empty(len(moments), int), []

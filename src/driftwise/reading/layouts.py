@@ -125,7 +125,7 @@ def _side_by_side(table: Table, dated: int, options: ReadOptions) -> list[Table]
     if len(spans) > 1 and min(map(len, spans)) > 1 and not any(map(table.holds_words, range(len(stems)))):
         rows = [np.flatnonzero(np.any([table.filled(at) for at in span], axis=0)) for span in spans]
         return [table.part(own, span) for own, span in zip(rows, spans, strict=True) if len(own)]
-    if differing := [at for at in twins if table.text(at) != table.text(dated)]:
+    if differing := [at for at in twins if at != dated and table.text(at) != table.text(dated)]:
         cause = f"columns {dated + 1} and {differing[0] + 1} hold different dates"
         raise DataError(f"{table.source}: {cause}. Let each be followed by its prices alone.")
     return []

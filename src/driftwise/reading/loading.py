@@ -1,8 +1,10 @@
 """Turn whatever the user has into a Market, by the rules that its numbers must keep."""
 
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
+from os import PathLike, fspath
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,11 +17,24 @@ from driftwise.parameters import parameter, takes
 from driftwise.reading.adjustments import bar_fields, settle_splits, with_own_adjustments
 from driftwise.reading.grid import Grid, positions
 from driftwise.reading.options import Kind, ReadOptions, listed, option
-from driftwise.reading.origin import with_origin
 from driftwise.reading.signals import SPELLING, with_inputs
 from driftwise.reading.sources import read_grid
 
 _FRENCH_MISSING = ("-99.99", "-999")  # the marks of Kenneth French's data library
+
+
+class Origin(NamedTuple):
+    """What `load` was given, with ... for each table, and the labels that it gave, so that a report can say it."""
+
+    source: Any
+    options: dict[str, Any]
+    assets: tuple[str, ...]
+    closes: pd.Index
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class LoadedMarket(Market):
+    origin: Origin
 
 
 class _LoadArguments(ReadOptions):
@@ -42,6 +57,23 @@ def read(source: Any, reading: ReadOptions) -> Market:
         market = _to_market(*read_grid(source, reading), reading)
     market = with_inputs(market, reading)
     return market if market is source else with_origin(market, source, reading)
+
+
+def with_origin(market: Market, source: Any, reading: ReadOptions) -> Market:
+    options = _named(ReadOptions.of(reading).changed())
+    if isinstance(source, Market) and not options:
+        return market
+    origin = Origin(... if isinstance(source, Mapping) else _named(source), {}, market.assets, market.closes)
+    origin = source.origin if isinstance(source, LoadedMarket) else origin
+    values = {name: getattr(market, name) for name in Market.__dataclass_fields__}
+    return LoadedMarket(**values, origin=origin._replace(options=origin.options | options))
+
+
+def _named(given: Any) -> Any:
+    """Paths as text, and ... in place of data."""
+    if isinstance(given, Mapping):
+        return {key: _named(value) for key, value in given.items()}
+    return fspath(given) if isinstance(given, str | PathLike) else ...
 
 
 def _narrow(market: Market, reading: ReadOptions) -> Market:
@@ -175,7 +207,7 @@ def _close_before(dates: pd.DatetimeIndex) -> pd.Timestamp:
 def _describe(market: Market, layout: str = "", notes: tuple[str, ...] = ()) -> str:
     """One line that says what was read."""
     empty, words = np.isnan(market.moves), "percent returns" if market.kind == "percent" else market.kind
-    ends = (date_text(str(end)[:19].replace("T", " ")) for end in market.closes.to_numpy()[[0, -1]])
+    ends = (date_text(str(end)[:19].replace("T", " ")) for end in market.closes.values[[0, -1]])
     parts = [layout, f"{words} of {_count(len(market.assets), 'asset')}", _count(len(empty) - 1, "period")]
     late = empty[:, empty[0]]
     never, before = late.all(axis=0).sum(), late.argmin(axis=0)

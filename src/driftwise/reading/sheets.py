@@ -22,6 +22,7 @@ HEAD_ROWS = 60
 _GLANCE = 40  # cells of a row that are enough to tell what it is
 # No remark, but an asset's name, alone or with a number that lacks its separator: "BRK-B", "KO 5".
 _MISTYPED_ROW = re.compile(r"(?!page|table|copyright)\^?\w[\w.=/&-]*([\s:;|]+\W?\d[\d.,]*)?", re.I)
+_UNITS = re.compile(r"$|[(\[-]|units?\W*$", re.I)  # how a row of units starts
 
 
 @dataclass(frozen=True)
@@ -33,18 +34,19 @@ class Sheet:
     lengths: Ints  # how many cells each row was written with
     separator: str = ""
     notes: tuple[str, ...] = ()
-    heading: Sequence[list[str]] = ()  # the first rows, whose text columns of floats lack
+    heading: Sequence[
+        list[str]
+    ] = ()  # the first rows as they were written, whose text columns of floats lack
 
     def rows(self, positions: Ints) -> Rows:
-        if not len(positions):
-            return []
-        table = pa.table(self.columns, [""] * len(self.columns))[: positions.max() + 1].take(positions)
-        cells = zip(*(column.to_pylist() for column in table.columns), strict=True)
-        rows = [["" if cell is None else str(cell).strip() for cell in row] for row in cells]
-        for at in np.flatnonzero(positions < len(self.heading)):
-            texts = self.heading[positions[at]]
-            rows[at][: len(texts)] = map(str.strip, texts)
-        return rows
+        """The text of these rows, which ascend."""
+        rows: list[Sequence[object]] = [self.heading[at] for at in positions[positions < len(self.heading)]]
+        if len(rest := positions[len(rows) :]):
+            rows += zip(
+                *(cells[: rest[-1] + 1].take(rest).to_pylist() for cells in self.columns), strict=True
+            )
+        texts = (["" if cell is None else str(cell).strip() for cell in row] for row in rows)
+        return [row + [""] * (len(self.columns) - len(row)) for row in texts]
 
 
 class _Row(NamedTuple):
@@ -68,7 +70,7 @@ def to_table(sheet: Sheet, expected: Collection[str] = (), optional: Collection[
             break
     if not len(rows := np.flatnonzero(filled)):
         raise DataError(f"{sheet.source} is empty.")
-    head = sheet.rows(rows[: len(sheet.heading) + 2 if sheet.heading else HEAD_ROWS])
+    head = sheet.rows((rows[rows < len(sheet.heading)] if sheet.heading else rows)[:HEAD_ROWS])
     names, subnames, start = _find_header(head, expected)
     body, notes = _body(sheet, rows[start:], head[:start])
     numbers = pd.RangeIndex(1, len(filled) + 1)
@@ -135,7 +137,7 @@ def _find_header(rows: Rows, expected: Collection[str]) -> tuple[list[str], list
             return rows[at], None, at + 1
         return [""] * len(rows[at]), None, at
     start, surely_data = best + 1, data < len(rows)
-    while start < len(seen) and not seen[start].has_values and (surely_data or _is_units(rows[start][0])):
+    while start < len(seen) and not seen[start].has_values and (surely_data or _UNITS.match(rows[start][0])):
         start += 1
     # An apostrophe is how a spreadsheet, and write_table, mark a name as text.
     plain = [name.removeprefix("'") for name in rows[best]]
@@ -153,10 +155,6 @@ def _glance(row: list[str], known: frozenset[str]) -> _Row:
 def _merged(left: str, name: str) -> str:
     """A merged cell names the columns to its right too."""
     return name or left
-
-
-def _is_units(corner: str) -> bool:
-    return not corner or corner[0] in "([-" or key(corner) in ("unit", "units")
 
 
 def _two_levels(block: Rows) -> tuple[list[str], list[str]] | None:

@@ -4,7 +4,6 @@ import re
 from contextlib import suppress
 from dataclasses import replace
 from difflib import get_close_matches
-from importlib import resources
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -51,15 +50,13 @@ def read_grid(source: Any, options: ReadOptions) -> tuple[Grid, str]:
 
 
 def _read_bundled(name: str, options: ReadOptions) -> Grid:
-    kind, folder = BUNDLED[name], resources.files("driftwise.reading") / "bundled"
+    kind, path = BUNDLED[name], Path(__file__).with_name("bundled") / name
     if options.kind not in (None, kind):
         raise InputError(f"{name} holds {kind}, so it cannot be read as {options.kind}.")
     if kind == "relatives":
-        with (folder / f"{name}.npz").open("rb") as file:
-            grid = _read_object(np.load(file)["relatives"], name, ReadOptions(assets=options.assets))
+        grid = _read_object(np.load(f"{path}.npz")["relatives"], name, ReadOptions(assets=options.assets))
     else:
-        with resources.as_file(folder / f"{name}.parquet") as path:
-            grid = _read_file(path, replace(options, kind=kind))
+        grid = _read_file(path.with_suffix(".parquet"), replace(options, kind=kind))
     return replace(grid, kind=kind)
 
 
@@ -104,25 +101,25 @@ def _read_folder(folder: Path, options: ReadOptions) -> Grid:
 def _read_batch(header: bytes, bodies: dict[Path, bytes], options: ReadOptions) -> list[Grid]:
     """In any doubt, the files are read one by one."""
     paths, lengths = list(bodies), [files.count_lines(body) + 1 for body in bodies.values()]
-    leader, starts = _read_file(paths[0], options), np.cumsum([2, *lengths])
+    leader, starts = _read_file(paths[0], options), np.cumsum([0, *lengths])
 
-    def origin(row: int) -> tuple[str, int]:
+    def locate(row: int, column: int) -> str:
         at = np.searchsorted(starts, row, "right") - 1
-        return str(paths[at]), row - starts[at] + 2
+        return _read_file(paths[at], options).locate(row - starts[at], column)
 
     joint = replace(options, asset_column="\0") if leader.owners is None else options
     with suppress(DataError), files.reading(paths[0]):
         if paths[1:] and header and b"\0" not in header and leader.layout.startswith((ONE_ASSET, LONG)):
             sheet = files.split_text(header + b"\n".join(bodies.values()), leader.source, options)
-            table = replace(to_table(sheet, _named_columns(options)), origin=origin)
+            table = to_table(sheet, _named_columns(options))
             if leader.owners is None:  # each file's name stands in for a column of tickers
                 tickers = pa.array(map(_asset_of, paths)).dictionary_encode()
                 owners = tickers.take(np.arange(len(paths)).repeat(lengths))
                 table = replace(table, names=[*table.names, "\0"], columns=[*table.columns, owners])
-            if table.rows.equals(pd.RangeIndex(2, starts[-1])):
+            if table.rows.equals(pd.RangeIndex(starts[-1]) + 2):
                 grid = to_grid(table, "", joint)
-                if np.logical_or.reduceat(~np.isnan(grid.values), starts[:-1] - 2).all():  # none is empty
-                    return [replace(grid, layout=leader.layout)]
+                if np.logical_or.reduceat(~np.isnan(grid.values), starts[:-1]).all():  # none is empty
+                    return [replace(grid, layout=leader.layout, locate=locate)]
     return [leader, *(_read_file(path, options) for path in paths[1:])]
 
 
@@ -156,9 +153,9 @@ def _read_object(source: Any, title: str, options: ReadOptions) -> Grid:
     plain = (dated or counted) and frame.columns.nlevels == 1 and not _named_columns(options)
     if plain and are_tickers(header) and (values := frame.to_numpy()).dtype.kind in "iuf":
         values, unnamed = np.array(values, float, order="C"), isinstance(frame.columns, pd.RangeIndex)
-        if unnamed or not shape_of(values, header, dated):
+        if unnamed or len(header) < 3 or not shape_of(values, header, dated):
             check_limits(title, assets=len(header))
-            times = Times.of(pd.DatetimeIndex(index)) if dated else None
+            times = Times.of(index) if isinstance(index, pd.DatetimeIndex) else None
             return Grid(values, times, header, title, locate, numbers=index).select(options.assets)
     grid = to_grid(from_pandas(frame, title), header[0] if len(header) == 1 else "asset", options)
     return replace(grid, numbers=index) if counted and grid.numbers is None else grid

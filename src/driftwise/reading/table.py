@@ -1,7 +1,7 @@
 """A user's table: named columns of cells, which know where they came from."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -46,7 +46,6 @@ class Table:
     subnames: list[str] | None = None  # a second level of the header, such as yfinance's tickers
     separator: str = ""
     notes: tuple[str, ...] = ()  # what was left unread
-    origin: Callable[[Any], tuple[str, Any]] | None = None  # a row's own file and number, of several
     spans: dict[str, str] = field(default_factory=dict)  # by name, for a frame's columns of periods
 
     def __len__(self) -> int:
@@ -167,8 +166,7 @@ class Table:
         return DataError(f"{self.place(row, column)}: {cause}")
 
     def place(self, row: int, column: int) -> str:
-        source, label = self.origin(self.rows[row]) if self.origin else (self.source, self.rows[row])
-        return f"{source}, row {date_text(label)}, column {self.label(column)}"
+        return f"{self.source}, row {date_text(self.rows[row])}, column {self.label(column)}"
 
     def label(self, *columns: int) -> str:
         """What messages call columns: their names in quotes, or their numbers."""

@@ -4,6 +4,7 @@ import re
 import zipfile
 from functools import reduce
 from pathlib import Path
+from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
@@ -13,7 +14,7 @@ from python_calamine import CalamineWorkbook, CellError, SheetTypeEnum, SheetVis
 from driftwise.errors import DataError, unknown_choice
 from driftwise.reading.cells import is_value
 from driftwise.reading.options import ReadOptions, check_limits, check_repeats, option
-from driftwise.reading.sheets import Sheet
+from driftwise.reading.sheets import HEAD_ROWS, Sheet
 
 _SMALL = 2**22  # cells, which may all be empty
 _EXTENT = re.compile(rb'dimension ref="(?:\w+:)?([A-Z]+)(\d+)"')
@@ -51,8 +52,7 @@ def read_workbook(path: Path, options: ReadOptions) -> Sheet:
     for row, column in percentages or ():
         if isinstance(share := rows[row][column], float):
             rows[row][column] = f"{100 * share:.15g}%"
-    texts = ([_text(cell) or None for cell in cells] for cells in zip(*rows, strict=True))
-    columns = [pa.chunked_array([cells], pa.string()) for cells in texts]
+    columns = list(map(_column, zip(*rows, strict=True)))
     return Sheet(source, columns, np.full(len(rows), len(columns)), notes=notes)
 
 
@@ -90,6 +90,15 @@ def _survey(parts: dict[str, bytes], name: str, source: str) -> list[tuple[int, 
 def _number(letters: bytes) -> int:
     """A column's number: AB is 28."""
     return reduce(lambda number, letter: 26 * number + letter - ord("A") + 1, letters, 0)
+
+
+def _column(cells: tuple[Any, ...]) -> pa.ChunkedArray:
+    """Below the head, Arrow spells numbers much faster. It gives large ones, such as Unix times, an exponent."""
+    rest = [None if cell == "" else cell for cell in cells[HEAD_ROWS:]]
+    if not set(map(type, rest)) <= {float, type(None)} or max(map(abs, filter(None, rest)), default=0) >= 1e9:
+        rest = []
+    texts = [_text(cell) or None for cell in cells[: len(cells) - len(rest)]]
+    return pa.chunked_array([pa.array(texts, pa.string()), pa.array(rest, pa.float64()).cast(pa.string())])
 
 
 def _text(cell: object) -> str:

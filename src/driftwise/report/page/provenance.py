@@ -15,7 +15,7 @@ from driftwise.backtesting.setup import Setup
 from driftwise.engine.strategy import Strategy
 from driftwise.markets.calendar import date_text
 from driftwise.markets.market import Market
-from driftwise.reading.origin import LoadedMarket
+from driftwise.reading.loading import LoadedMarket
 from driftwise.report.page.blocks import Block, Code, Section, TextTable
 from driftwise.strategies.bah import BAH
 from driftwise.strategies.parts.seed import is_random, is_unseeded
