@@ -329,3 +329,8 @@ def test_a_long_workbook_is_read_alike_to_its_end(tmp_path):
     frame.iloc[70, 0] = np.nan
     frame.set_axis(frame.index.as_unit("ms").astype("int64")).to_excel(tmp_path / "book.xlsx")
     assert dw.load(tmp_path / "book.xlsx").digest == dw.load(frame).digest
+
+
+def test_years_under_any_name_are_no_asset(save):
+    market = dw.load(save("Jahr,A\n" + "".join(f"{2024 - at},{9 - at}\n" for at in range(5))))
+    assert (market.assets, market.closes[0].year, growth(market)) == (("A",), 2020, [1.8])

@@ -58,7 +58,7 @@ def _date_column(table: Table, options: ReadOptions) -> int | None:
     keys, calendar = list(map(key, table.names)), (*names.DATE, *names.CALENDAR, "t")
     named = [at for name in calendar if name in keys and not _is_count(table, at := keys.index(name))]
     sure = (at for at in named if keys[at] in names.DATE or _holds_dates(table, at, serials=True))
-    serials = (keys[0] in names.COUNTER and any(table.names)) or _counts_days(table.glance(0))
+    serials = (keys[0] in names.COUNTER and any(table.names)) or _counts_dates(table.glance(0))
     found = (at for at in range(len(keys)) if _holds_dates(table, at, serials and not at))
     others = (at for at in named if keys[at] != "t" and not could_be_ticker(table.names[at]))
     unread = (at for at in others if re.match(rf"(?i)-?\d|{MONTH}|Q\d", table.cell(0, at)))
@@ -81,10 +81,11 @@ def _holds_dates(table: Table, column: int, serials: bool = False) -> bool:
     return numeric or on_the_minute or any(map(is_date, cells))
 
 
-def _counts_days(cells: list[str]) -> bool:
-    """Whether these are whole numbers that step one way by at most a week, as a spreadsheet's dates do."""
-    steps = np.diff([int(cell) for cell in cells if cell.isdecimal() and len(cell) == 5])
-    return bool(len(steps) >= 4 and np.abs(steps).max() <= 7 and abs(np.sign(steps).sum()) == len(cells) - 1)
+def _counts_dates(cells: list[str]) -> bool:
+    """Whether these step one way as years do, or by at most a week, as a spreadsheet's dates do."""
+    steps = np.diff([int(cell) for cell in cells if cell.isdecimal() and len(cell) in (4, 5)])
+    steady = len(steps) >= 4 and abs(np.sign(steps).sum()) == len(cells) - 1
+    return bool(steady and np.abs(steps).max() <= (7 if len(cells[0]) == 5 else 1))
 
 
 def _is_count(table: Table, column: int) -> bool:
