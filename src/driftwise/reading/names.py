@@ -89,7 +89,7 @@ def are_fields(names: list[str]) -> bool:
 def are_bars(header: Collection[str]) -> bool:
     """Whether these name the fields of one asset, and not assets of which some are called LOW or NAV."""
     keys = {key(name) for name in header}
-    plain = {key(name) for name in header if not could_be_ticker(name)}
+    plain = {key(name) for name in header if key(name) in FIELDS and not could_be_ticker(name)}
     return bool(
         keys.intersection(ADJUSTED + CLOSE)
         or {"open", "high", "low"}.issubset(map(ROLE.get, keys))

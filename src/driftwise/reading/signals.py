@@ -51,7 +51,7 @@ def known_from(index: pd.Index, market: Market, close_time: str = "16:00") -> pd
     """
     closes = market.closes
     if isinstance(index, pd.PeriodIndex):
-        index = index.asfreq(market.span or "D", "end").start_time
+        index = index.asfreq(market.span or "D", "END").start_time
     if isinstance(index, pd.DatetimeIndex) != market.dated:
         has, lacks = ("dates", "period numbers") if market.dated else ("period numbers", "dates")
         raise DataError(f"The prices have {has}, so they cannot be matched with rows that have {lacks}.")

@@ -194,7 +194,8 @@ def from_pandas(frame: pd.DataFrame, source: str) -> Table:
     names, *below = sorted(header, key=lambda tier: (not are_fields(tier), len(set(tier)) > 1))
     if below and (below[1:] or not (are_fields(names) or len(set(names)) == 1)):
         raise DataError(f"{source} has levels of columns that are not a field and a ticker. Select one.")
-    columns, names = [*levels, *(values for _, values in frame.items())], index + names
+    columns: list[Any] = [*levels, *(values for _, values in frame.items())]
+    names = index + names
     types = {name: each.dtype for name, each in zip(names, columns, strict=True)}
     spans = {name: found[1] for name, each in types.items() if (found := _LONG_PERIOD.match(each.name))}
     subnames = [""] * len(levels) + below[0] if below else None
