@@ -9,7 +9,8 @@ from scipy.interpolate import make_smoothing_spline
 
 import driftwise as dw
 from driftwise.forecasting.options import Design
-from driftwise.forecasting.tuning import make_spline, roll
+from driftwise.forecasting.spline import make_spline
+from driftwise.forecasting.study.rolling import roll
 
 EVENTS, DESIGN = 440, Design()
 

@@ -11,38 +11,40 @@ import pandas as pd
 from scipy.stats import norm
 
 import driftwise as dw
+from driftwise.forecasting.scoring import interval_score
 
 HORIZON, LEVEL, LEAST_HISTORY = 10, 0.9, 130
 
 
-def interval_score(outcome, lower, upper):
-    missed = np.maximum(lower - outcome, 0) + np.maximum(outcome - upper, 0)
-    return np.mean(upper - lower + 2 / (1 - LEVEL) * missed)
+def scores(market, chosen, **period):
+    """Each bar ahead of the `chosen` pairs of origin and asset, forecast from the market's earlier prices."""
+    table = dw.score_forecasts(market, HORIZON, LEVEL, every=1, **period).forecasts
+    table = table[table.index.droplevel("ahead").isin(chosen)].dropna()
+    logs, origins = np.log(market.prices), table.index.droplevel("ahead")
+    last, volatility = (
+        each.stack().reindex(origins).to_numpy() for each in (logs, logs.diff().rolling(60).std())
+    )
+    centre, lower, upper, outcome = np.log(table.to_numpy()).T - last
+    walk = norm.ppf((1 + LEVEL) / 2) * volatility * np.sqrt(table.index.get_level_values("ahead").to_numpy())
+    return pd.DataFrame(
+        {
+            "error": (outcome - centre) ** 2,
+            "last error": outcome**2,
+            "covered": (lower <= outcome) & (outcome <= upper),
+            "walk covered": np.abs(outcome) <= walk,
+            "score": interval_score(outcome, lower, upper, LEVEL),
+            "walk score": interval_score(outcome, -walk, walk, LEVEL),
+        },
+        table.index,
+    ).dropna()
 
 
-def score(prices):
-    """Forecast the last HORIZON prices from the others."""
-    past, outcome = np.split(np.log(prices.to_numpy()), [-HORIZON])
-    centre, lower, upper = np.log(dw.forecast(prices.iloc[:-HORIZON], HORIZON, LEVEL)).to_numpy().T
-    walk = norm.ppf((1 + LEVEL) / 2) * np.diff(past[-61:]).std(ddof=1) * np.sqrt(np.arange(1, HORIZON + 1))
-    return {
-        "error": np.mean((outcome - centre) ** 2),
-        "last error": np.mean((outcome - past[-1]) ** 2),
-        "covered": np.mean((lower <= outcome) & (outcome <= upper)),
-        "walk covered": np.mean(np.abs(outcome - past[-1]) <= walk),
-        "score": interval_score(outcome, lower, upper),
-        "walk score": interval_score(outcome, past[-1] - walk, past[-1] + walk),
-    }
-
-
-def around_events(market, start=None, end=None):
-    """Each usable event's prices, up to the end of its test bars."""
-    events = dw.find_events(market, start=start, end=end).query("note == ''")
-    for asset, known in zip(events["asset"], events["known"], strict=True):
-        prices = market.prices[asset].dropna()
-        stop = prices.index.get_loc(known) + 1 + HORIZON
-        if LEAST_HISTORY + HORIZON <= stop <= len(prices):
-            yield prices.iloc[:stop]
+def after_jumps(market, alone=False):
+    events = dw.find_events(market).query("note == ''")
+    events = events[events["known"].between(*market.closes[[LEAST_HISTORY, -HORIZON - 1]])]
+    chosen = pd.MultiIndex.from_frame(events[["known", "asset"]])
+    markets = [market.select([asset]) for asset in events["asset"].unique()] if alone else [market]
+    return pd.concat(scores(each, chosen) for each in markets)
 
 
 def synthetic(count=100, bars=300):
@@ -54,11 +56,10 @@ def synthetic(count=100, bars=300):
     }
 
 
-def report(name, series):
-    scores = pd.DataFrame(map(score, series))
-    mean = scores.mean()
+def report(name, table):
+    mean = table.mean()
     print(
-        f"| {name} | {len(scores)} | {mean['error'] / mean['last error']:.3f} | {mean['covered']:.1%} "
+        f"| {name} | {len(table) // HORIZON} | {mean['error'] / mean['last error']:.3f} | {mean['covered']:.1%} "
         f"| {mean['walk covered']:.1%} | {mean['score'] / mean['walk score']:.3f} |",
         flush=True,
     )
@@ -67,8 +68,7 @@ def report(name, series):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", nargs="?")
-    parser.add_argument("--start")
-    parser.add_argument("--end")
+    parser.add_argument("--alone", action="store_true", help="forecast each asset without the others")
     parser.add_argument("--alternate", action="store_true", help="only the 2nd, 4th, 6th... asset")
     given = parser.parse_args()
     print(
@@ -76,14 +76,21 @@ def main():
     )
     print("|---|--:|--:|--:|--:|--:|")
     if given.data:
-        market = dw.load(given.data)
+        market = dw.load(given.data, splits="real")
         market = dw.load(market, assets=market.assets[1::2]) if given.alternate else market
-        report(market.name, around_events(market, given.start, given.end))
+        table = after_jumps(market, given.alone)
+        years = table.index.get_level_values("origin").year
+        report(market.name, table)
+        report("without 2020", table[years != 2020])
+        for year, part in table.groupby(years):
+            report(year, part)
         return
     for name, series in synthetic().items():
-        report(name, map(pd.Series, series))
+        origin = series.shape[1] - HORIZON - 1
+        markets = [dw.load(pd.Series(each, name="A"), kind="prices") for each in series]
+        report(name, pd.concat(scores(each, [(origin, "A")], start=origin) for each in markets))
     for name in ("sp500", "msci", "nyse-n"):
-        report(name, around_events(dw.load(name)))
+        report(name, after_jumps(dw.load(name), given.alone))
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 import driftwise as dw
-from driftwise.forecasting import poster
+from driftwise.forecasting.study import poster
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
 WIDTH, HEIGHT = 760, 440

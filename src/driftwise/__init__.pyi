@@ -25,11 +25,13 @@ from .errors import StateError as StateError
 from .errors import StrategyError as StrategyError
 from .exposure.assessment import Risk as Risk
 from .exposure.assessment import risk as risk
-from .forecasting.events import find_events as find_events
-from .forecasting.experiment import study as study
+from .forecasting.events.finding import find_events as find_events
 from .forecasting.forecaster import Forecaster as Forecaster
 from .forecasting.forecaster import forecast as forecast
-from .forecasting.result import Study as Study
+from .forecasting.scoring import ForecastScores as ForecastScores
+from .forecasting.scoring import score_forecasts as score_forecasts
+from .forecasting.study.experiment import study as study
+from .forecasting.study.result import Study as Study
 from .live.account import LiveAccount as LiveAccount
 from .live.gate import OrdersHeld as OrdersHeld
 from .markets.market import Market as Market

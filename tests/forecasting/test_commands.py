@@ -44,7 +44,7 @@ def test_reproduce_takes_the_posters_period_where_it_can(cli, prices, tmp_path):
 
 def test_forecast(cli, file, prices, tmp_path):
     answer = cli("forecast", file, "--horizon", 3, "--json").json()["assets"]["B"]
-    assert answer["upper"] == pytest.approx(dw.forecast(prices["B"], 3)["upper"].tolist())
+    assert answer["upper"] == pytest.approx(dw.forecast(prices, 3).loc["B", "upper"].tolist())
     assert len(cli("forecast", file).out.splitlines()) > 4
     page = tmp_path / "forecast.html"
     assert "Penalties: slope" in cli("forecast", file, "--assets", "A", "--plot", page).out
@@ -55,12 +55,27 @@ def test_forecast(cli, file, prices, tmp_path):
     assert cli("forecast", file, "--assets", "A", "--plot", file).status == 2
 
 
-@pytest.mark.parametrize("command", ["events", "study", "forecast"])
+@pytest.mark.parametrize("command", ["events", "study", "forecast", "score"])
 def test_out_never_replaces_an_input(cli, prices, tmp_path, command):
     data, events = tmp_path / "prices.csv", tmp_path / "events.csv"
     prices.to_csv(data)
     events.write_text("ticker,date\nA,2022-03-01\n")
-    for target, more in [(data, [])] + [(events, ["--events", events])] * (command != "forecast"):
+    for target, more in [(data, []), (events, ["--events", events])]:
         before = target.read_bytes()
         assert cli(command, data, *more, "--out", target).status == 2
         assert target.read_bytes() == before
+
+
+def test_levels_events_and_scores(cli, file, prices, tmp_path):
+    events, page, saved = tmp_path / "events.csv", tmp_path / "forecast.html", tmp_path / "scored.csv"
+    events.write_text("ticker,date\nA,01/06/2022\nA,05/12/2022\n")
+    given = ["--level", "0.5,0.9", "--events", events, "--date-order", "dmy"]
+    options = {"level": [0.5, 0.9], "events": events, "date_order": "dmy"}
+    answer = cli("forecast", file, *given, "--plot", page, "--json").json()["assets"]["A"]
+    assert answer["upper_50"] == pytest.approx(dw.forecast(prices, **options).loc["A", "upper_50"].tolist())
+    assert "The chance is 50%" in page.read_text(encoding="utf-8")
+    scores = dw.score_forecasts(prices, start="2022", **options)
+    run = cli("score", file, *given, "--start", "2022", "--out", saved)
+    assert f"{scores.table['covered'][0.9]:.1%}" in run.out
+    assert len(pd.read_csv(saved)) == len(scores.forecasts)
+    assert len(cli("score", file, "--json").json()["by_ahead"]) == 10

@@ -104,7 +104,7 @@ def test_a_long_stream_is_kept_in_fixed_memory(intraday):
     assert forecaster.prices[0] == pytest.approx(101)
 
 
-def test_assets_are_forecast_as_they_would_be_alone(prices, caplog):
+def test_gaps_are_skipped_and_each_asset_has_its_own_trend(prices, caplog):
     prices = prices.iloc[:120].copy()
     prices.iloc[50:53, 1], prices.iloc[:115, 2] = np.nan, np.nan
     table = dw.forecast(prices, horizon=3)
@@ -112,7 +112,9 @@ def test_assets_are_forecast_as_they_would_be_alone(prices, caplog):
     assert "Asset B has no price at 3 bars" in caplog.text
     assert "Left out: Asset C has 5 prices" in caplog.text
     for asset in "ABD":
-        pd.testing.assert_frame_equal(table.loc[asset], dw.forecast(prices[asset].dropna(), horizon=3))
+        alone = dw.forecast(prices[asset].dropna(), horizon=3)
+        assert table.attrs["penalties"][asset] == pytest.approx(alone.attrs["penalties"])
+        pd.testing.assert_frame_equal(table.loc[asset], alone, rtol=0.03)
 
 
 @pytest.mark.parametrize("optimizer", ["obbo", "sobbo", "oagd", "sobow", "adam", "sgdm"])

@@ -8,10 +8,11 @@ from scipy import stats
 
 import driftwise as dw
 from driftwise.errors import DataError, InputError
-from driftwise.forecasting.baselines import gcv_penalties
 from driftwise.forecasting.options import Design
-from driftwise.forecasting.statistics import clustered_test, date_clusters, paired_tests, summarise
-from driftwise.forecasting.tuning import make_spline, roll
+from driftwise.forecasting.spline import make_spline
+from driftwise.forecasting.study.baselines import gcv_penalties
+from driftwise.forecasting.study.rolling import roll
+from driftwise.forecasting.study.statistics import clustered_test, date_clusters, paired_tests, summarise
 
 QUICK = {"train": 20, "validation": 5, "rounds": 8, "horizon": 5, "optimizers": "obbo,sobow"}
 
@@ -143,11 +144,11 @@ def test_the_reports_python_call_repeats_the_study(prices, tmp_path, own_events)
     ("options", "message"),
     [
         ({"trian": 5}, "Did you mean 'train'"),
-        ({"penalty": "lasso"}, "Unknown penalty"),
+        ({"penalty": "lasso"}, "penalty must be one of"),
         ({"optimizers": ["obbo", "newton"]}, "Unknown optimiser"),
         ({"rounds": 0}, "at least 1"),
         ({"rounds": 10**9}, "has only 500 bars"),
-        ({"threshold": -1}, "positive"),
+        ({"threshold": -1}, "above 0"),
     ],
 )
 def test_bad_options(prices, options, message):

@@ -1,109 +1,160 @@
-"""Prediction intervals from a forecaster's own past errors."""
+"""The one pass over the bars that scores past forecasts, learns from them, and issues the next bands."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
-from numpy.lib.stride_tricks import sliding_window_view
-from scipy.special import stdtrit
 
-from driftwise.arrays import Floats, Ints
-from driftwise.forecasting.timing import with_later_bars
+from driftwise.arrays import Bools, Floats, Ints
+from driftwise.forecasting.calibration import (
+    ABOVE,
+    BELOW,
+    SIDES,
+    Calibration,
+    alarm_factor,
+    count_misses,
+    keep_record,
+    recalibrate,
+    start_calibration,
+)
+from driftwise.forecasting.scales import Scales, fill_scales, start_scales, update_scales
+from driftwise.forecasting.schedule import Kinds
+from driftwise.forecasting.trend import CLAIM, DAMPING, LEVEL, REACH, STEP
+from driftwise.numerics.jit import compiled, kernel
 
-
-class _Blend(NamedTuple):
-    """What the next errors' size is made of."""
-
-    recent: float
-    last: float
-    fade: float  # the power of the bars ahead at which the last error's weight falls
-    lasting: float = 0.1
-    sell_off: float = 0.16  # a lone jump tends to be the end of the news, but two falls in a row are not
-
-
-_DAILY = _Blend(recent=0.9, last=0.035, fade=1.0)
-_INTRADAY = _Blend(recent=0.8, last=0.16, fade=0.3)  # news is digested in a day, which is many bars
-_RECENT, _LASTING = 25, 250  # half-lives in bars
-_TAILS = 6  # degrees of freedom of the errors' shape, until the past shows another
-_SHAPE_PRIOR = 50  # past errors beyond the band at which their own quantile counts for half
-_EVIDENCE = 2.5  # standard errors by which past errors must differ from the model to overrule it
-_SLACK = 0.07  # the model's own error, which no length of history removes
-_WARM_UP = 10
+_WARM_UP = 2 * REACH  # bars before an asset's forecasts are scored
+_HALT = 10  # a price that stands still for longer is halted, and says nothing of how it will move
 
 
-def half_widths(errors: Floats, places: Ints, level: float) -> Floats:
-    """For each bar ahead, the half-width of the central interval that holds an error with chance `level`.
+class _Pending(NamedTuple):
+    """By asset, rings of the forecasts made at its last REACH bars."""
 
-    `errors[t, h]` is the error of the forecast made at bar t for bar t + h + 1, or NaN if that is still to come.
-    `places[t]` is that bar's place in its day.
-    """
-    first, horizon = errors[:-1, 0], errors.shape[1]
-    pattern = _daily_pattern(first, with_later_bars(places, horizon)[1:])
-    growth = np.sqrt(sliding_window_view(pattern[1:] ** 2, horizon).cumsum(1))  # √h, if all bars are alike
-    sizes = (
-        _volatilities(first / pattern[: len(first)], horizon, _INTRADAY if places.any() else _DAILY) * growth
+    paths: Floats  # by bars ahead, less the moves since
+    scales: Floats  # by bars ahead
+    factors: Floats  # by bars ahead and side: what the record and the alarm made of those scales
+    claims: Floats  # no ring: the latest
+    errors: Floats  # no ring: of the latest bar
+    still: Ints  # no ring: the bars since the price moved
+
+
+class Bands(NamedTuple):
+    scales: Scales
+    calibration: Calibration
+    pending: _Pending
+
+
+def start_bands(assets: int, levels: Sequence[float], trading_days: bool) -> Bands:
+    rings = (assets, REACH, REACH)
+    pending = _Pending(
+        np.zeros(rings),
+        np.zeros(rings),
+        np.ones((*rings, len(SIDES))),
+        np.zeros((assets, len(CLAIM))),
+        np.zeros(assets),
+        np.full(assets, _HALT),
     )
-    with np.errstate(divide="ignore", invalid="ignore"):
-        ratios = np.abs(errors[_WARM_UP + 1 :]) / sizes[_WARM_UP:]
-    ratios = np.where(np.isfinite(ratios), ratios, np.nan)
-    correction = _correction(ratios)
-    widths: Floats = sizes[-1] * correction * _quantile(ratios[:, 0] / correction[0], level, len(errors) - 1)
-    return widths
+    return Bands(start_scales(assets, trading_days), start_calibration(assets, levels), pending)
 
 
-def _daily_pattern(errors: Floats, places: Ints) -> Floats:
-    """How large errors are at each of these places in the day. Those of `errors` come first."""
-    parts = np.frexp(places)[1]  # the first bar, the second, the next two, the next four...
-    sizes = np.minimum(np.abs(errors), 3 * np.quantile(np.abs(errors), 0.99))
-    if not sizes.any():
-        return np.ones(len(places))
-    past, count = parts[: len(errors)], parts.max() + 1
-    means = (np.bincount(past, sizes / sizes.mean(), count) + 2) / (np.bincount(past, minlength=count) + 2)
-    pattern: Floats = means[parts]
-    return pattern
+def advance(
+    bands: Bands, moves: Floats, claims: Floats, kinds: Kinds, origins: Bools, horizon: int
+) -> Floats:
+    """Take in bars, and forecast from those that are `origins`. `kinds` goes on past the last bar.
 
-
-def _volatilities(errors: Floats, horizon: int, blend: _Blend) -> Floats:
-    """After each one-bar error, the expected size of such errors over each number of bars ahead."""
-    # One jump says something of the next weeks and little of the next years, and a split says nothing.
-    large = np.quantile(np.abs(errors), 0.9) or np.inf
-    wide, narrow = errors.clip(-20 * large, 20 * large), errors.clip(-3 * large, 3 * large)
-    recent = pd.Series(np.abs(wide)).ewm(halflife=_RECENT).mean().to_numpy()
-    lasting = np.sqrt(2 / np.pi * pd.Series(narrow**2).ewm(halflife=_LASTING).mean().to_numpy())
-    falls = np.maximum(-wide, 0)
-    sell_off = np.sqrt(falls * np.append(0, falls[:-1]))
-    usual = blend.recent * recent + blend.lasting * lasting + blend.sell_off * sell_off
-    sizes: Floats = (
-        usual[:, None] + blend.last * np.abs(wide)[:, None] / np.arange(1, horizon + 1) ** blend.fade
-    )
-    return sizes
-
-
-def _correction(ratios: Floats) -> Floats:
-    """For each bar ahead, the factor by which past errors have clearly differed from their expected size.
-
-    The expected sizes grow as a random walk's. Around a trend, errors hardly grow at all.
+    Returns origins by assets by bars ahead by columns, in log moves. The columns are the forecast, and then each
+    level's lower and upper end.
     """
-    ahead, counts = np.arange(1, ratios.shape[1] + 1), (~np.isnan(ratios)).sum(0)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        excess = np.log(np.nansum(np.minimum(ratios, 6), axis=0) / counts)
-        # Overlapping errors repeat one another.
-        variance = 0.8 * (2 * ahead + 1 / ahead) / 3 / counts + _SLACK**2
-        kept = excess * np.maximum(0, 1 - _EVIDENCE**2 * variance / excess**2)
-    factors: Floats = np.exp(np.where(np.isfinite(kept), kept, 0))
-    return factors
+    levels = len(bands.calibration.tails) - 1
+    out = np.empty((origins.sum(), moves.shape[1], horizon, 1 + len(SIDES) * levels))
+    _advance(bands, moves, claims, kinds, origins, np.log10(np.arange(1, max(horizon, REACH) + 1)), out)
+    return out
 
 
-def _quantile(ratios: Floats, level: float, errors: int) -> float:
-    """The quantile of an error's size over its mean size: Student's t, drawn toward the past errors' own."""
-    freedom = _TAILS
-    mean_size = math.sqrt(freedom / math.pi) * math.gamma((freedom - 1) / 2) / math.gamma(freedom / 2)
-    # A volatility from few errors is itself in doubt.
-    prior = stdtrit(freedom, (1 + level) / 2) / mean_size * (1 + 1.5 / errors)
-    ratios = ratios[~np.isnan(ratios)]
-    if not ratios.any():
-        return float(prior)
-    beyond = len(ratios) * min(level, 1 - level)
-    own = np.quantile(ratios, level) / np.minimum(ratios, 6).mean()
-    return float(prior + (own - prior) * beyond / (beyond + _SHAPE_PRIOR))
+@compiled
+def _advance(
+    bands: Bands, moves: Floats, claims: Floats, kinds: Kinds, origins: Bools, decades: Floats, out: Floats
+) -> None:
+    scales, calibration, pending = bands
+    issued, sizes = 0, np.empty(out.shape[2])
+    plain, calibrated = np.empty(REACH), np.empty(REACH)
+    for t in range(len(moves)):
+        _score(calibration, pending, scales.counts, moves[t], plain, calibrated)
+        update_scales(scales, pending.errors, kinds[t])
+        _remember(scales, calibration, pending, claims[t], kinds[t + 1 :], decades)
+        if origins[t]:
+            for i in range(moves.shape[1]):
+                fill_scales(scales, i, kinds[t + 1 :, i], decades, sizes)
+                _issue(calibration, i, pending.claims[i], sizes, out[issued, i])
+            issued += 1
+
+
+@kernel
+def _score(
+    calibration: Calibration,
+    pending: _Pending,
+    counts: Ints,
+    moves: Floats,
+    plain: Floats,
+    calibrated: Floats,
+) -> None:
+    """Settle the forecasts that were made for this bar."""
+    paths, scales, factors, _, errors, still = pending
+    scored = 0
+    for i in range(len(moves)):
+        if not math.isnan(moves[i]):
+            still[i] = 0 if moves[i] else still[i] + 1
+        errors[i] = np.nan if still[i] > _HALT else moves[i] - paths[i, counts[i] % REACH, 0]
+        if math.isnan(errors[i]):
+            continue
+        for slot in range(REACH):
+            for h in range(REACH):
+                paths[i, slot, h] -= moves[i]
+        if counts[i] < _WARM_UP:
+            continue
+        for h in range(REACH):
+            slot = (counts[i] - h) % REACH
+            plain[h] = -paths[i, slot, h] / scales[i, slot, h]
+            calibrated[h] = plain[h] / factors[i, slot, h, BELOW if plain[h] < 0 else ABOVE]
+        count_misses(calibration, calibrated)
+        keep_record(calibration, i, plain, counts[i] + 1 - _WARM_UP)
+        scored += 1
+    if scored:
+        recalibrate(calibration, scored)
+
+
+@kernel
+def _remember(
+    scales: Scales, calibration: Calibration, pending: _Pending, claims: Floats, kinds: Kinds, decades: Floats
+) -> None:
+    paths, sizes, factors, latest, errors, still = pending
+    below, above = alarm_factor(calibration, BELOW), alarm_factor(calibration, ABOVE)
+    for i in range(len(claims)):
+        if math.isnan(errors[i]):
+            if still[i] > _HALT:
+                latest[i, LEVEL] = latest[i, STEP] = 0.0
+            continue
+        slot = scales.counts[i] % REACH
+        for k in range(claims.shape[1]):
+            latest[i, k] = claims[i, k]
+        fill_scales(scales, i, kinds[:, i], decades, sizes[i, slot])
+        move, step = claims[i, LEVEL], claims[i, STEP]
+        for h in range(REACH):
+            move, step = move + step, step * claims[i, DAMPING]
+            paths[i, slot, h] = move
+            factors[i, slot, h, BELOW] = below * calibration.corrections[i, h]
+            factors[i, slot, h, ABOVE] = above * calibration.corrections[i, h]
+
+
+@kernel
+def _issue(calibration: Calibration, i: int, claim: Floats, sizes: Floats, out: Floats) -> None:
+    move, step = claim[LEVEL], claim[STEP]
+    for h in range(len(out)):
+        move, step = move + step, step * claim[DAMPING]
+        out[h, 0], row = move, min(h, REACH - 1)
+        for side in (BELOW, ABOVE):
+            size = sizes[h] * calibration.corrections[i, row] * alarm_factor(calibration, side)
+            quantile = 0.0
+            for level in range(1, len(calibration.tails)):
+                quantile = max(quantile, calibration.quantiles[row, level, side])  # so that bands are nested
+                out[h, 2 * level - 1 + side] = move + (size if side == ABOVE else -size) * quantile

@@ -1,201 +1,176 @@
 """Forecasts with prediction intervals."""
 
 import logging
-from collections import defaultdict
+from collections.abc import Mapping
 from datetime import datetime
 from numbers import Real
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from driftwise import progress
+from driftwise.arrays import Floats
 from driftwise.errors import DataError, InputError, unknown_choice
-from driftwise.forecasting.options import Model, check_count, check_positive
-from driftwise.forecasting.prediction import LEAST_BARS, Bars, latest_bars, predict
-from driftwise.forecasting.timing import with_later_bars
-from driftwise.forecasting.tracking import HISTORY, Tracker
+from driftwise.forecasting.options import ForecastArguments, ForecastOptions
+from driftwise.forecasting.schedule import Schedule
+from driftwise.forecasting.stream import HISTORY, Stream, check_size, log_moves, market_of
 from driftwise.markets.calendar import date_text
-from driftwise.markets.market import Market
+from driftwise.parameters import method_takes, takes
 from driftwise.plottable import Plottable
 from driftwise.reading.dates import Times
-from driftwise.reading.loading import load
 
-MOST_AHEAD = 1000
-_NUMBERS_AT_ONCE = 4_000_000
+LEAST_BARS = 10
 
 
-def forecast(
-    prices: Any,
-    horizon: int = 10,
-    level: float = 0.9,
-    *,
-    model: Model = "default",
-    optimizer: str = "obbo",
-    lr: float = 0.1,
-) -> pd.DataFrame:
-    """Forecast the next bars, with a prediction interval.
+@takes(ForecastArguments)
+def forecast(arguments: ForecastArguments) -> pd.DataFrame:
+    """Forecast the next bars, with prediction intervals. Several assets learn their bands from each other.
 
     The default follows a trend only as far as its own past forecasts have been right, so on most traded
     prices it stays at or near the last one.
 
-    Parameters
-    ----------
-    prices
-        A Series of positive prices, or anything else that `driftwise.load` takes. The last 1,000 are used.
-    horizon : int
-        Bars to forecast.
-    level : float
-        The chance that a price falls between `lower` and `upper`.
-    model : {"default", "ridge", "slope", "curvature", "slope+curvature"}
-        Any but the default is the poster's model: a spline with that penalty, followed without reserve.
-    optimizer, lr
-        The optimiser that tunes the penalties, and its step size.
-
-    Returns
-    -------
-    DataFrame
-        `forecast`, `lower` and `upper`, indexed by bars `ahead`, and first by `asset` if there are several.
-        Its `attrs` hold the chosen `penalties` and the `trust` in the spline, by asset if there are several.
+    The result has `forecast`, `lower` and `upper`, or for several levels `lower_50`, `upper_50` and so on. It is
+    indexed by bars `ahead`, and first by `asset` if there are several. Its `attrs` hold the chosen `penalties`
+    and the `trust` in the spline, by asset if there are several.
     """
-    market = _market(prices)
-    frames = forecast_assets(market, horizon, level, model, optimizer, lr)
-    if len(market.assets) == 1:
-        return frames[market.assets[0]]
-    table = pd.concat(frames, names=["asset"])
-    table.attrs = {
-        key: {asset: own.attrs[key] for asset, own in frames.items()} for key in ("penalties", "trust")
-    }
-    return table
-
-
-def forecast_assets(
-    market: Market, horizon: int, level: float, model: str, optimizer: str, lr: float
-) -> dict[str, pd.DataFrame]:
-    """Each asset's forecast. Those with equally many prices are tuned as one batch."""
-    _check(horizon, level, model, lr)
-    by_length: dict[int, dict[str, Bars]] = defaultdict(dict)
-    for asset in market.assets:
-        try:
-            bars = latest_bars(market, asset)
-            by_length[len(bars.logs)][asset] = bars
-        except DataError as error:
-            if len(market.assets) == 1:
-                raise
-            logging.getLogger("driftwise").warning("Left out: %s", error)
-    if not by_length:
-        raise DataError(
-            f"No asset of {market.name} has the {LEAST_BARS} positive prices that a forecast needs."
-        )
-    frames, at_once = {}, _NUMBERS_AT_ONCE // (HISTORY * (horizon + 30))
-    with progress.task("Forecasting", len(market.assets)) as advance:
-        for group in by_length.values():
-            for start in range(0, len(group), at_once):
-                assets = list(group)[start : start + at_once]
-                tracker = _tracker(len(assets), horizon, model, optimizer, lr)
-                tracker.extend(np.array([group[asset].logs for asset in assets]))
-                for row, asset in enumerate(assets):
-                    frames[asset] = predict(tracker, row, group[asset].places, horizon, level, model)
-                    advance(1)
-    return {asset: frames[asset] for asset in market.assets if asset in frames}
+    return Forecaster(**vars(arguments)).forecast()
 
 
 class Forecaster(Plottable):
-    """The forecaster of `driftwise.forecast` for one asset, kept so that a new bar costs one round.
-
-    It takes the same arguments, and can be pickled.
+    """The forecaster of `driftwise.forecast`, kept so that a new bar costs one round. It can be pickled.
 
     Examples
     --------
     >>> import driftwise as dw
-    >>> prices = dw.load("djia").prices.iloc[:, 0]
-    >>> forecaster = Forecaster(prices.iloc[:-1], horizon=10)
-    >>> forecast = forecaster.update(prices.iloc[-1])
+    >>> prices = dw.load("djia").prices
+    >>> forecaster = Forecaster(prices.iloc[:-1], horizon=5, level=[0.5, 0.9])
+    >>> forecaster.update(prices.iloc[-1]).shape
+    (150, 5)
     """
 
     drawn_by = "driftwise.report.forecasting:forecast_figure"
 
-    def __init__(
-        self,
-        prices: Any,
-        horizon: int = 10,
-        level: float = 0.9,
-        *,
-        model: Model = "default",
-        optimizer: str = "obbo",
-        lr: float = 0.1,
-    ) -> None:
-        _check(horizon, level, model, lr)
-        market = _market(prices)
-        if len(market.assets) > 1:
-            raise InputError(
-                f"{market.name} has {len(market.assets)} assets, and this follows one. "
-                f"Choose it, as in --assets {market.assets[0]}, or in Python pass one column."
-            )
-        self.asset, self.horizon, self.level, self.model = market.assets[0], horizon, level, model
-        self._tracker = _tracker(1, horizon, model, optimizer, lr)
-        logs, self._places, self._last = latest_bars(market, self.asset)
-        self._tracker.extend(logs[None])
+    @method_takes(ForecastArguments)
+    def __init__(self, arguments: ForecastArguments) -> None:
+        self.options, market = ForecastOptions.of(arguments), market_of(arguments.prices)
+        self.assets = pd.Index(market.assets, name="asset")
+        check_size(len(self.assets), self.options)
+        prices = market.prices.to_numpy()
+        priced = ~np.isnan(prices)
+        later = np.cumsum(priced[::-1], axis=0)[::-1]
+        first = int((priced & (later <= HISTORY)).any(1).argmax())
+        self._counts, self._prices = later[0], prices[-HISTORY:]
+        last_rows = len(prices) - 1 - priced[::-1].argmax(0)
+        self._last = prices[last_rows, np.arange(len(self.assets))]
+        self._check(market.closes, last_rows, (~priced & np.logical_or.accumulate(priced))[first:].sum(0))
+        self._schedule = Schedule.of(market, arguments)
+        self._stream = Stream(market, self.options)
+        self._take(log_moves(market)[first + 1 :], self._schedule)
 
     def forecast(self) -> pd.DataFrame:
-        """`forecast`, `lower` and `upper` for each bar after the last."""
-        return predict(self._tracker, 0, self._places, self.horizon, self.level, self.model)
+        """The forecast and its bands for each bar after the last, as `driftwise.forecast` gives them."""
+        shown = self._usable()
+        values = self._last[shown, None, None] * np.exp(self._moves[shown])
+        index: pd.Index = pd.RangeIndex(1, self.options.horizon + 1, name="ahead")
+        if len(self.assets) > 1:
+            index = pd.MultiIndex.from_product([self.assets[shown], index])
+        table = pd.DataFrame(values.reshape(len(index), -1), index, self.options.columns)
+        table.attrs = {"penalties": self.penalties, "trust": self.trust}
+        return table
 
-    def update(self, price: float, time: datetime | None = None) -> pd.DataFrame:
-        """Take in the next bar's price, and return the new forecast. Bad input changes nothing.
+    def by_asset(self) -> dict[str, pd.DataFrame]:
+        """Each asset's part of the forecast, with its own `attrs`."""
+        table = self.forecast()
+        if len(self.assets) == 1:
+            return {self.assets[0]: table}
+        attrs, table.attrs = table.attrs, {}
+        frames = {str(asset): part.droplevel("asset") for asset, part in table.groupby("asset", sort=False)}
+        for asset, frame in frames.items():
+            frame.attrs = {key: values[asset] for key, values in attrs.items()}
+        return frames
 
-        With the bar's `time`, a repeated bar is refused, and intraday bands stay in step after a short day.
+    def update(self, price: Any, time: datetime | None = None) -> pd.DataFrame:
+        """Take in the next bar, and return the new forecast. Bad input changes nothing.
+
+        `price` is a number, or for several assets a Series or dict by asset, or a row in their order. An asset
+        that is absent or NaN has no price at this bar. With the bar's `time`, a repeated bar is refused, and
+        events and the time of day stay in step after a holiday or a short day.
         """
-        check_positive("price", price)
-        places = with_later_bars(self._places, 1)[-HISTORY:]
-        if time is not None:
-            if not isinstance(time, datetime) or not isinstance(self._last, datetime):
-                raise InputError("time takes a datetime or a Timestamp, and needs prices that have dates.")
-            label = Times.of(pd.DatetimeIndex([time]))
-            time = label.utc[0] if places.any() else label.local[0]
-            if not time > self._last:
-                raise InputError(
-                    f"The bar at {date_text(time)} is not after the last, at {date_text(self._last)}."
-                )
-            if places.any():
-                places[-1] = places[-2] + 1 if time.date() == self._last.date() else 0
-            self._last = time
-        self._places = places
-        self._tracker.extend(np.log([[float(price)]]))
+        prices, schedule = self._row(price), self._schedule.after(self._label(time))
+        with np.errstate(divide="ignore"):
+            moves = np.log(prices / self._last)[None]
+        self._take(np.where(np.isfinite(moves), moves, np.nan), schedule)
+        self._schedule, self._prices = schedule, np.vstack([self._prices, prices])[-HISTORY:]
+        self._last, self._counts = np.where(np.isnan(prices), self._last, prices), self._counts + (prices > 0)
         return self.forecast()
 
     @property
-    def prices(self) -> "pd.Series[float]":
-        """The prices in use, indexed by bars ahead: the last is at 0."""
-        logs = self._tracker.logs[0]
-        return pd.Series(np.exp(logs), pd.RangeIndex(1 - len(logs), 1, name="ahead"), name=self.asset)
+    def prices(self) -> Any:
+        """The latest prices, indexed by bars ahead with the last at 0: a Series, or a column for each asset."""
+        table = pd.DataFrame(self._prices, pd.RangeIndex(1 - len(self._prices), 1, name="ahead"), self.assets)
+        return table if len(self.assets) > 1 else table.iloc[:, 0]
 
     @property
-    def penalties(self) -> dict[str, float]:
-        """The spline's penalties as they now stand."""
-        return self._tracker.penalties(0)
+    def penalties(self) -> dict[str, Any]:
+        """The spline's penalties as they now stand, by asset if there are several."""
+        return self._named(self._stream.trend.names, np.exp(self._stream.trend.log_penalties))
 
     @property
-    def trust(self) -> dict[str, float]:
+    def trust(self) -> dict[str, Any]:
         """From 0 to 1, how far the forecast moves to the spline's `level` and follows its `trend`."""
-        return dict(self.forecast().attrs["trust"])
+        return self._named(("level", "trend"), self._stream.shares)
 
+    def _take(self, moves: Floats, schedule: Schedule) -> None:
+        origins = np.arange(len(moves)) == len(moves) - 1
+        self._moves = self._stream.extend(moves, schedule.kinds(len(moves), self.options.horizon), origins)[0]
 
-def _check(horizon: int, level: float, model: str, lr: float) -> None:
-    check_count("horizon", horizon)
-    check_positive("lr", lr)
-    if horizon > MOST_AHEAD:
-        raise InputError(f"horizon may be at most {MOST_AHEAD:,} bars, not {horizon:,}.")
-    if not isinstance(level, Real) or not 0 < level < 1:
-        raise InputError(f"level must lie between 0 and 1, such as 0.9 for a 90% interval, not {level!r}.")
-    if model not in get_args(Model):
-        raise unknown_choice("model", model, get_args(Model))
+    def _usable(self) -> Any:
+        return (self._counts >= LEAST_BARS) & (self._last > 0)
 
+    def _named(self, names: tuple[str, ...], values: Floats) -> dict[str, Any]:
+        shown = self._usable()
+        rows = [dict(zip(names, row, strict=True)) for row in values[shown].tolist()]
+        return dict(zip(self.assets[shown], rows, strict=True)) if len(self.assets) > 1 else rows[0]
 
-def _market(prices: Any) -> Market:
-    # A Series is prices by this function's contract, even an exchange rate that scatters around 1.
-    return load(prices, kind="prices") if isinstance(prices, pd.Series) else load(prices)
+    def _check(self, closes: pd.Index, last_rows: Any, gaps: Any) -> None:
+        usable, logger = self._usable(), logging.getLogger("driftwise")
+        for i in np.flatnonzero(~usable | (gaps > 0)).tolist():
+            asset, last = f"Asset {self.assets[i]}", date_text(closes[last_rows[i]])
+            if usable[i]:
+                logger.warning(
+                    "%s has no price at %d bars, which are skipped. Its forecast starts after %s.",
+                    asset,
+                    gaps[i],
+                    last,
+                )
+                continue
+            problem = f"{asset} fell to zero at {last}, so there is nothing to forecast."
+            if self._last[i]:
+                problem = f"{asset} has {self._counts[i]} prices, and a forecast needs at least {LEAST_BARS}."
+            if not usable.any():
+                raise DataError(problem if len(usable) == 1 else f"No asset can be forecast. {problem}")
+            logger.warning("Left out: %s", problem)
 
+    def _row(self, given: Any) -> Floats:
+        if isinstance(given, pd.Series | Mapping):
+            named = {str(asset): price for asset, price in given.items()}
+            if unknown := sorted(named.keys() - set(self.assets)):
+                raise unknown_choice("asset", unknown[0], self.assets)
+            given = [named.get(asset, np.nan) for asset in self.assets]
+        row = np.ravel(np.array(given, object))
+        if len(row) == len(self.assets) and all(isinstance(price, Real) for price in row):
+            prices = row.astype(np.float64)
+            if (known := prices[~np.isnan(prices)]).size and ((known > 0) & (known < np.inf)).all():
+                return prices
+        each = (
+            f" for each of the {len(self.assets):,} assets, or NaN for some" if len(self.assets) > 1 else ""
+        )
+        raise InputError(f"price must be a positive number{each}; got {given!r:.80}.")
 
-def _tracker(series: int, horizon: int, model: str, optimizer: str, lr: float) -> Tracker:
-    return Tracker(series, horizon, "slope+curvature" if model == "default" else model, optimizer, lr)
+    def _label(self, time: Any) -> pd.Timestamp | None:
+        if time is None:
+            return None
+        if not isinstance(time, datetime) or not self._schedule.market.dated:
+            raise InputError("time takes a datetime or a Timestamp, and needs prices that have dates.")
+        times = Times.of(pd.DatetimeIndex([time]))
+        return times.utc[0] if self._schedule.intraday else times.local[0]

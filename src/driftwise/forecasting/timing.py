@@ -27,13 +27,6 @@ def bars_of_day(closes: pd.Index) -> Ints:
     return (np.arange(len(days)) - np.searchsorted(days, days)) * is_intraday(closes)
 
 
-def with_later_bars(places: Ints, count: int) -> Ints:
-    """Places in the day, continued for `count` more bars by days of the usual length."""
-    lengths = places[:-1][places[1:] == 0] + 1
-    usual = int(np.median(lengths)) if len(lengths) else places[-1] + 1 + count
-    return np.append(places, (min(places[-1], usual - 1) + np.arange(1, count + 1)) % usual)
-
-
 def bars_between(market: Market, start: object, end: object) -> range:
     """The positions of the bars from `start` to `end`, both included."""
     setup = Setup.of(market, BacktestOptions(start=start, end=end))

@@ -8,7 +8,8 @@ from plotly.subplots import make_subplots
 from driftwise.analysis.wording import when
 from driftwise.errors import unknown_choice
 from driftwise.forecasting.forecaster import Forecaster
-from driftwise.forecasting.result import Study
+from driftwise.forecasting.options import ForecastOptions
+from driftwise.forecasting.study.result import Study
 from driftwise.report import charts
 from driftwise.report.formats import asset_name
 
@@ -16,25 +17,30 @@ _BAND = "rgba(31,99,198,0.18)"
 _LEAST_BARS_SHOWN = 120
 
 
-def forecast_figure(forecaster: Forecaster) -> go.Figure:
-    return fan_figure(forecaster.prices, forecaster.forecast(), forecaster.level)
+def forecast_figure(forecaster: Forecaster, asset: str | None = None) -> go.Figure:
+    """The forecast of one `asset`, by default the first."""
+    frames = forecaster.by_asset()
+    asset = next(iter(frames)) if asset is None else str(asset)
+    if asset not in frames:
+        raise unknown_choice("asset", asset, frames)
+    return fan_figure(pd.DataFrame(forecaster.prices)[asset].dropna(), frames[asset], forecaster.options)
 
 
-def fan_figure(prices: "pd.Series[float]", forecast: pd.DataFrame, level: float) -> go.Figure:
-    """The latest of an asset's prices, and the forecast within its interval."""
+def fan_figure(prices: "pd.Series[float]", forecast: pd.DataFrame, options: ForecastOptions) -> go.Figure:
+    """The latest of an asset's prices, and the forecast within its intervals."""
     prices = prices.iloc[-max(_LEAST_BARS_SHOWN, 3 * len(forecast)) :]
     frame = forecast.reindex(range(len(forecast) + 1), fill_value=prices.iloc[-1])
     past = _line(prices.set_axis(range(1 - len(prices), 1)), name="Price", line_color=charts.INK)
     if isinstance(prices.index, pd.DatetimeIndex):
         past.update(text=charts.times(prices.index), hovertemplate="%{text}: <b>%{y}</b><extra></extra>")
-    band = {"line_width": 0, "legendgroup": "band", "name": f"{100 * level:g}% interval"}
-    traces = [
-        past,
-        _line(frame["lower"], showlegend=False, **band),
-        _line(frame["upper"], fill="tonexty", fillcolor=_BAND, **band),
-        _line(frame["forecast"], name="Forecast", line_color=charts.BLUE),
-    ]
-    note = f"Each later price should lie in the band {100 * level:g}% of the time."
+    traces = [past]
+    for level, (lower, upper) in reversed(options.bands.items()):
+        band = {"line_width": 0, "legendgroup": lower, "name": f"{100 * level:g}% interval"}
+        traces.append(_line(frame[lower], showlegend=False, **band))
+        traces.append(_line(frame[upper], fill="tonexty", fillcolor=_BAND, **band))
+    traces.append(_line(frame["forecast"], name="Forecast", line_color=charts.BLUE))
+    bands = "band" if len(options.bands) == 1 else "bands"
+    note = f"Each later price should lie in the {bands} {options.percents} of the time."
     return _titled(go.Figure(traces), f"Forecast of {asset_name(prices.name)}", "Bars ahead", "Price", note)
 
 

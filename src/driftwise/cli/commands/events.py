@@ -36,7 +36,7 @@ def command(
     out
         Also save the events to this .csv or .parquet file.
     """
-    from driftwise.forecasting.events import describe_counts
+    from driftwise.forecasting.events.finding import describe_counts
     from driftwise.markets.calendar import date_text
     from driftwise.writing import check_table_path, write_table
 

@@ -16,7 +16,7 @@ from driftwise.cli.reports import check_report, save_report
 from driftwise.forecasting.options import DEFAULT_DESIGN, DEFAULT_EVENTS, Design
 
 if TYPE_CHECKING:
-    from driftwise.forecasting.result import Study
+    from driftwise.forecasting.study.result import Study
 
 Model = Annotated[Design, Parameter(name="*", group="Model")]
 
@@ -58,7 +58,7 @@ def command(
 
 def print_study(result: "Study", published: Mapping[str, Mapping[str, float]] | None = None) -> None:
     """The table, with `published` figures beside it if there are any, and the verdict."""
-    from driftwise.forecasting.events import describe_counts
+    from driftwise.forecasting.events.finding import describe_counts
 
     tests, references = result.tests["p_holm"].to_dict(), result.tests.index.unique("against")
     beside = ["step", *(f"p against\n{name}" for name in references)]

@@ -4,9 +4,9 @@ from dataclasses import asdict
 from os import PathLike, fspath
 from typing import Any
 
-from driftwise.forecasting.events import describe_counts
+from driftwise.forecasting.events.finding import describe_counts
 from driftwise.forecasting.options import DEFAULT_DESIGN, DEFAULT_EVENTS
-from driftwise.forecasting.result import Study
+from driftwise.forecasting.study.result import Study
 from driftwise.report.forecasting import study_figures
 from driftwise.report.formats import amount, p_value
 from driftwise.report.page import provenance

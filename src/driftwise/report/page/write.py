@@ -16,7 +16,7 @@ from driftwise.atomic import replacing
 from driftwise.backtesting.result import Result
 from driftwise.backtesting.run import Comparison
 from driftwise.errors import InputError
-from driftwise.forecasting.result import Study
+from driftwise.forecasting.study.result import Study
 from driftwise.live.account import LiveAccount
 from driftwise.parameters import Options, parameter, takes
 from driftwise.report.page.accounts import account_page

@@ -9,8 +9,8 @@ from driftwise.cli.commands.study import print_study
 from driftwise.cli.inputs import read_market
 from driftwise.cli.options import DEFAULT_READING, Data, Json, Reading
 from driftwise.cli.output import print_json
-from driftwise.forecasting import poster
 from driftwise.forecasting.options import DEFAULT_EVENTS, Penalty
+from driftwise.forecasting.study import poster
 
 
 def command(

@@ -1,62 +1,46 @@
 """The poster's experiment: every optimiser tunes a spline before each event, and forecasts what follows."""
 
 import logging
-from dataclasses import fields
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from driftwise import progress
 from driftwise.arrays import Floats
-from driftwise.errors import DataError, InputError, unknown_choice
-from driftwise.forecasting.baselines import best_fixed_penalty, gcv_penalties
-from driftwise.forecasting.events import SPLIT, add_note, describe_counts, locate, spans_split
-from driftwise.forecasting.options import Design, EventOptions, check_count
-from driftwise.forecasting.result import FIXED, GCV, LAST_PRICE, SCORED, TUNING, Selection, Study
+from driftwise.errors import DataError, InputError
+from driftwise.forecasting.events.finding import SPLIT, add_note, describe_counts, locate, spans_split
+from driftwise.forecasting.options import Design, EventOptions, StudyArguments
+from driftwise.forecasting.spline import make_spline, optimizer_named
+from driftwise.forecasting.study.baselines import best_fixed_penalty, gcv_penalties
+from driftwise.forecasting.study.result import FIXED, GCV, LAST_PRICE, SCORED, TUNING, EventChoice, Study
+from driftwise.forecasting.study.rolling import roll
+from driftwise.forecasting.study.windows import Windows, cut_windows, note_unusable
 from driftwise.forecasting.timing import bars_between
-from driftwise.forecasting.tuning import make_spline, optimizer_named, roll
-from driftwise.forecasting.windows import Windows, cut_windows, note_unusable
 from driftwise.markets.market import Market
+from driftwise.parameters import takes
 from driftwise.reading.loading import load
-from driftwise.reading.options import DateOrder
 
 STEP_SIZES = 10.0 ** np.arange(-3, 2.5, 0.5)
 _UNTUNED_STEP_SIZE = 0.1
 _TUNING_SHARE = 0.3  # of the time that the events span
 _MOST_TUNING_EVENTS = 256
-_MOST_TRAINING_BARS = 2000
 _MOST_NUMBERS = 50_000_000
 
 
-def study(data: Any, events: Any = None, *, date_order: DateOrder | None = None, **options: Any) -> Study:
+@takes(StudyArguments)
+def study(arguments: StudyArguments) -> Study:
     """Compare online optimisers, and three baselines, at forecasting the bars after events.
 
     Step sizes and the fixed penalty are chosen on events whose test bars end before the first scored event:
     those before `start`, or without it those in the first 30% of the time.
 
-    Parameters
-    ----------
-    data
-        Anything that `driftwise.load` takes.
-    events : path or DataFrame, optional
-        Ticker, time and perhaps a headline. Without it, events are found by the jump test.
-    date_order : {"dmy", "mdy", "ymd"}, optional
-        How to read event dates such as 01/02/2024.
-    **options
-        The fields of `EventOptions` (`threshold`, `start`, `end`, ...) and of `Design` (`penalty`, `train`,
-        `horizon`, ...), both in `driftwise.forecasting.options`.
-
-    Raises
-    ------
-    DataError
-        If no event can be scored. The message counts the reasons.
+    If no event can be scored, a DataError counts the reasons.
     """
-    choice, design = _read_options(options)
+    design = Design.of(arguments)
     names = list(dict.fromkeys(optimizer_named(name).__name__ for name in design.optimizers.split(",")))
     spline = make_spline(design.penalty, design.spacing)
-    market = load(data)
-    table = _assign_roles(market, events, choice, design, date_order)
+    market = load(arguments.data)
+    table = _assign_roles(market, arguments)
     tuning, scored = (
         cut_windows(market, table[table["status"] == role], design) for role in (TUNING, SCORED)
     )
@@ -82,30 +66,15 @@ def study(data: Any, events: Any = None, *, date_order: DateOrder | None = None,
     forecasts[GCV] = spline.predict(gcv_penalties(spline, train), train, design.horizon)[1]
     forecasts[LAST_PRICE] = np.repeat(train[:, -1:], design.horizon, axis=1)
     fixed_penalty = pd.Series(np.exp(fixed), list(spline.penalties), name="penalty")
-    selection = Selection(events, choice, date_order)
+    selection = EventChoice(arguments.events, EventOptions.of(arguments), arguments.date_order)
     return Study(
         market, design, selection, table, scored, forecasts, rolled, step_sizes, trials, fixed_penalty
     )
 
 
-def _read_options(options: dict[str, Any]) -> tuple[EventOptions, Design]:
-    of_events, of_design = ([field.name for field in fields(kind)] for kind in (EventOptions, Design))
-    for name in options.keys() - {*of_events, *of_design}:
-        raise unknown_choice("option", name, [*of_events, *of_design])
-    if isinstance(options.get("optimizers"), list | tuple):
-        options["optimizers"] = ",".join(options["optimizers"])
-    design = Design(**{name: options[name] for name in of_design if name in options})
-    for name, least in {"train": 5, "validation": 1, "rounds": 1, "horizon": 1}.items():
-        check_count(name, getattr(design, name), least)
-    if design.train > _MOST_TRAINING_BARS:
-        raise InputError(f"train may be at most {_MOST_TRAINING_BARS:,} bars, not {design.train:,}.")
-    return EventOptions(**{name: options[name] for name in of_events if name in options}), design
-
-
-def _assign_roles(
-    market: Market, source: Any, choice: EventOptions, design: Design, date_order: DateOrder | None
-) -> pd.DataFrame:
+def _assign_roles(market: Market, choice: StudyArguments) -> pd.DataFrame:
     """Every event, with a `status`: scored, used for tuning, or the reason why it is neither."""
+    design, source = Design.of(choice), choice.events
     needs = (
         f"An event needs {design.history} bars of history and {design.horizon} after it; "
         "lower --rounds, --train or --horizon to need fewer."
@@ -113,7 +82,7 @@ def _assign_roles(
     if design.history + design.horizon > len(market.closes):
         raise DataError(f"{market.name} has only {len(market.closes)} bars. {needs}")
     period = bars_between(market, choice.start, choice.end)
-    events = locate(market, source, choice, period, date_order)
+    events = locate(market, choice, period)
     bars = events["bar"]
     add_note(events, bars >= period.stop, "after the period")
     note_unusable(market, events, design)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from driftwise.arrays import Floats
-from driftwise.forecasting.events import SPLIT, add_note, spans_split
+from driftwise.forecasting.events.finding import SPLIT, add_note, spans_split
 from driftwise.forecasting.options import Design
 from driftwise.markets.market import Market
 

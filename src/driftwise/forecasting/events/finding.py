@@ -6,65 +6,34 @@ import numpy as np
 import pandas as pd
 
 from driftwise.errors import DataError
-from driftwise.forecasting.event_files import read_events
-from driftwise.forecasting.jumps import jump_scores
-from driftwise.forecasting.options import DEFAULT_EVENTS, EventOptions, check_count, check_positive
+from driftwise.forecasting.events.files import open_events, read_events
+from driftwise.forecasting.events.jumps import jump_scores
+from driftwise.forecasting.options import EventArguments, EventOptions
 from driftwise.forecasting.timing import bars_between
 from driftwise.markets.findings import check
 from driftwise.markets.market import Market
+from driftwise.parameters import takes
 from driftwise.reading.loading import load
-from driftwise.reading.options import DateOrder
 
 SPLIT = "suspected split"
 _SPLIT_LOOKBACK = 250
 
 
-def find_events(
-    data: Any,
-    events: Any = None,
-    *,
-    threshold: float = DEFAULT_EVENTS.threshold,
-    lookback: int = DEFAULT_EVENTS.lookback,
-    close: str = DEFAULT_EVENTS.close,
-    start: Any = None,
-    end: Any = None,
-    date_order: DateOrder | None = None,
-) -> pd.DataFrame:
+@takes(EventArguments)
+def find_events(arguments: EventArguments) -> pd.DataFrame:
     """Find large moves, or place your own events on the bars.
 
-    Parameters
-    ----------
-    data
-        Anything that `driftwise.load` takes.
-    events : path or DataFrame, optional
-        Ticker, time and perhaps a headline. Without it, events are found by the jump test.
-    threshold, lookback
-        A move is an event if it is more than `threshold` times the volatility of the `lookback` bars before.
-    close : str
-        When daily bars close. Later news, and news with no time of day, counts from the next bar.
-    start, end : optional
-        The first and last date, or period number, whose events count.
-    date_order : {"dmy", "mdy", "ymd"}, optional
-        How to read event dates such as 01/02/2024.
+    The result has one row an event: `asset`; `known`, the first bar at which it could have been known; that bar's
+    `move`, and its `score` in trailing volatilities; and a `note`, empty unless something is wrong with it. Your
+    own events are all there, in your order, with their `time` and `headline`.
 
-    Returns
-    -------
-    DataFrame
-        One row an event: `asset`; `known`, the first bar at which it could have been known; that bar's `move`,
-        and its `score` in trailing volatilities; and a `note`, empty unless something is wrong with it.
-        Your own events are all there, in your order, with their `time` and `headline`.
-
-    Raises
-    ------
-    DataError
-        If no move passes the test. The message says how to loosen it.
+    If no move passes the test, a DataError says how to loosen it.
     """
-    market = load(data)
-    options = EventOptions(threshold=threshold, lookback=lookback, close=close, start=start, end=end)
-    period = bars_between(market, start, end)
-    found = locate(market, events, options, period, date_order)
+    market = load(arguments.data)
+    period = bars_between(market, arguments.start, arguments.end)
+    found = locate(market, arguments, period)
     inside = found["bar"].between(period.start, period.stop - 1)
-    if events is None:
+    if arguments.events is None:
         found = found[inside].reset_index(drop=True)
     else:
         add_note(found, ~inside, "outside the period")
@@ -72,21 +41,17 @@ def find_events(
     return found.drop(columns=["bar", "column"])
 
 
-def locate(
-    market: Market, source: Any, options: EventOptions, period: range, date_order: DateOrder | None = None
-) -> pd.DataFrame:
+def locate(market: Market, options: EventArguments, period: range) -> pd.DataFrame:
     """Events in and out of `period`, with the positions of their `bar` and `column`."""
-    check_positive("threshold", options.threshold)
-    check_count("lookback", options.lookback, least=5)
     scores = jump_scores(market, min(options.lookback, 2 * len(market.closes) + 2))
-    if source is None:
+    if options.events is None:
         sizes = np.nan_to_num(np.abs(scores), posinf=np.inf)
         if (largest := sizes[period.start : period.stop].max()) <= options.threshold:
             raise DataError(_no_events(largest, options))
         bars, columns = np.nonzero(sizes > options.threshold)
         events = pd.DataFrame({"asset": pd.Index(market.assets)[columns], "bar": bars})
     else:
-        events = read_events(source, market, options.close, date_order)
+        events = read_events(open_events(options.events), market, options.close, options.date_order)
         bars, columns = (
             events["bar"].to_numpy(),
             pd.Index(market.assets).get_indexer(pd.Index(events["asset"])),

@@ -1,17 +1,16 @@
 """The poster's model: a spline whose penalty an optimiser tunes while its windows roll toward an event."""
 
-from typing import Any, NamedTuple, get_args
+from typing import NamedTuple
 
 import numpy as np
 
 from driftwise.arrays import Floats
-from driftwise.bilevel import OPTIMIZERS, Box, LocalRegret, SmoothingSpline
-from driftwise.errors import unknown_choice
-from driftwise.forecasting.options import Design, Penalty
+from driftwise.bilevel import Box, LocalRegret
+from driftwise.forecasting.options import Design
+from driftwise.forecasting.spline import make_spline, optimizer_named
+from driftwise.forecasting.trend import LOG_PENALTIES
 
-LOG_PENALTIES = (-10.0, 14.0)  # from interpolation to a straight line
 _BARS_AT_ONCE = 32_768  # more would leave the processor's cache, and delay Ctrl-C
-_RIDGE_SPACING = 5  # a ridge penalty does not smooth, so the knots have to
 
 
 class Rolled(NamedTuple):
@@ -22,27 +21,13 @@ class Rolled(NamedTuple):
     regret: Floats  # events by rounds
 
 
-def make_spline(penalty: str, spacing: int | None = None) -> SmoothingSpline:
-    if penalty not in get_args(Penalty):
-        raise unknown_choice("penalty", penalty, get_args(Penalty))
-    if spacing is None:
-        spacing = _RIDGE_SPACING if penalty == "ridge" else 1
-    return SmoothingSpline(penalty.split("+"), spacing, "line" if penalty == "ridge" else "penalty")
-
-
-def optimizer_named(name: str) -> Any:
-    if str(name).strip().lower() not in OPTIMIZERS:
-        raise unknown_choice("optimiser", name, OPTIMIZERS)
-    return OPTIMIZERS[name.strip().lower()]
-
-
 def roll(name: str, lr: float, history: Floats, design: Design, record: bool = True) -> Rolled:
     """Tune on each row of `history`, one bar a round, then fit its last bars and extrapolate.
 
     Without `record`, the paths of the penalties and of regret have no rounds.
     """
     spline = make_spline(design.penalty, design.spacing)
-    events, recorded = len(history), design.rounds * record
+    events, recorded = len(history), design.rounds if record else 0
     rolled = Rolled(
         np.empty((events, design.horizon)),
         np.empty((events, recorded, len(spline.penalties))),

@@ -9,11 +9,11 @@ import pandas as pd
 
 from driftwise.arrays import Floats
 from driftwise.errors import InputError
-from driftwise.forecasting.events import describe_counts, spans_split
+from driftwise.forecasting.events.finding import describe_counts, spans_split
 from driftwise.forecasting.options import Design, EventOptions
-from driftwise.forecasting.statistics import date_clusters, paired_tests, summarise
-from driftwise.forecasting.tuning import Rolled
-from driftwise.forecasting.windows import Windows
+from driftwise.forecasting.study.rolling import Rolled
+from driftwise.forecasting.study.statistics import date_clusters, paired_tests, summarise
+from driftwise.forecasting.study.windows import Windows
 from driftwise.markets.calendar import date_text
 from driftwise.markets.market import Market
 from driftwise.plottable import Plottable
@@ -24,7 +24,7 @@ SCORED, TUNING = "scored", "used for tuning"
 _LEVEL = 0.05
 
 
-class Selection(NamedTuple):
+class EventChoice(NamedTuple):
     """How a study's events were chosen. `source` is the user's file or table, or None for the jump test."""
 
     source: Any
@@ -50,7 +50,7 @@ class Study(Plottable):
 
     market: Market
     design: Design
-    selection: Selection
+    selection: EventChoice
     _events: pd.DataFrame
     _windows: Windows
     _forecasts: dict[str, Floats]

@@ -6,7 +6,7 @@ import numpy as np
 
 from driftwise.arrays import Floats
 from driftwise.bilevel import SmoothingSpline
-from driftwise.forecasting.tuning import LOG_PENALTIES
+from driftwise.forecasting.trend import LOG_PENALTIES
 
 
 def best_fixed_penalty(spline: SmoothingSpline, train: Floats, test: Floats) -> Floats:

@@ -22,14 +22,11 @@ _TIME = ("timestamp", "datetime", *names.DATE, "earnings date", "event date", "t
 _HEADLINE = ("headline", "title", "news", "description")
 
 
-def read_events(source: Any, market: Market, close: str, date_order: DateOrder | None) -> pd.DataFrame:
+def read_events(table: Table, market: Market, close: str, date_order: DateOrder | None) -> pd.DataFrame:
     """One row an event: `asset`, `time`, `headline` if there is one, and the position of its `bar`.
 
     The bar is -1 before the market's first date, and one past the last bar after its end.
     """
-    table = _open(source)
-    if not len(table):
-        raise DataError(f"{table.source} holds no events. Give one a row: a ticker, then a date or time.")
     named = any(table.names)
     events = pd.DataFrame({"asset": _assets(table, market)})
     # `known` is what `find_events` writes: the bar itself, which must not be put off again.
@@ -44,12 +41,18 @@ def read_events(source: Any, market: Market, close: str, date_order: DateOrder |
     return events.assign(bar=bars)
 
 
-def _open(source: Any) -> Table:
+def open_events(source: Any) -> Table:
     if isinstance(source, pd.DataFrame):
-        return from_pandas(source, "The events")
-    if isinstance(source, str | PathLike):
-        return read_table(source, expected=[*_TICKER, *_TIME, *_HEADLINE, "known"])
-    raise InputError(f"events must be a file or a DataFrame of ticker and time, not {type(source).__name__}.")
+        table = from_pandas(source, "The events")
+    elif isinstance(source, str | PathLike):
+        table = read_table(source, expected=[*_TICKER, *_TIME, *_HEADLINE, "known"])
+    else:
+        raise InputError(
+            f"events must be a file or a DataFrame of ticker and time, not {type(source).__name__}."
+        )
+    if not len(table):
+        raise DataError(f"{table.source} holds no events. Give one a row: a ticker, then a date or time.")
+    return table
 
 
 def _assets(table: Table, market: Market) -> list[str]:

@@ -1,0 +1,1 @@
+"""Events: large moves that the jump test finds, and the news that users bring."""

@@ -1,0 +1,1 @@
+"""The OBBO poster's experiment: optimisers compared at forecasting the bars after events."""
