@@ -213,3 +213,10 @@ def test_a_last_row_in_another_spelling_is_no_footer(prices, save, same):
 
 def test_line_breaks_in_a_title(prices, save, same):
     same(dw.load(save('"Closes\n2023",,,\n' + prices.to_csv())), prices)
+
+
+@pytest.mark.parametrize("assets", [60, 130, 500])
+@pytest.mark.parametrize("form", ["clean", "tabs", "decimal commas", "title and footer", "yfinance"])
+def test_long_lines(form, assets, prices, save, same):
+    prices = pd.concat({f"S{at}": prices["LOW"] * (1 + at % 7) for at in range(assets)}, axis=1).round(2)
+    same(dw.load(save(TEXTS[form](prices))), prices)

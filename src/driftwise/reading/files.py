@@ -43,7 +43,7 @@ _ENCODINGS = (*_UNICODE, "cp1252", "cp1251", "gb18030", "cp949", "cp932")
 _FIGURES = re.compile(rb"[-\d.,;\s]{4,}")  # they say nothing of the encoding, and would drown the few names
 _MARKS = frozenset([*MISSING, *map(str.upper, MISSING), "NaN", "None"])
 _EXAMINED, _LARGE = 2**16, 2**19  # bytes
-_SNIFFED = 2000  # characters
+_SNIFFED, _WIDE = 2000, 600  # characters
 _DEFAULTS = ReadOptions()
 Types = list[pa.DataType]
 
@@ -121,7 +121,8 @@ def split_text(data: bytes, source: str, options: ReadOptions) -> Sheet:
     if encoding is None:
         raise DataError(f"{source} is not text. Save it as CSV, Parquet or Excel, with the matching suffix.")
     lines = io.TextIOWrapper(io.BytesIO(data), encoding, newline="")
-    sample = "".join(lines.readlines(_SNIFFED))[: _SNIFFED + 300]  # whole lines are judged much faster
+    *whole, last = lines.readlines(_SNIFFED) or [""]
+    sample, wide = "".join(whole) + last[:_WIDE], len(last) > _WIDE  # whole lines are judged much faster
     if not sample.strip():
         raise DataError(f"{source} is empty.")
     # Cells that differ only in their digits are then judged once.
@@ -130,7 +131,6 @@ def split_text(data: bytes, source: str, options: ReadOptions) -> Sheet:
         raise DataError(f"{source} has no clear separator. Use commas, semicolons or tabs throughout.")
     separator = dialect.delimiter or "\t"  # a single column has none
     lines.seek(0)
-    wide = len(sample) > _SNIFFED + 200
     head = list(islice(csv.reader(lines, delimiter=separator), 8 if wide else 2 * HEAD_ROWS))
     widths = Counter(map(len, filter(None, head)))
     width = max(widths, key=lambda width: widths[width] * width)
