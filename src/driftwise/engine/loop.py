@@ -44,6 +44,7 @@ class Listing(NamedTuple):
     """Where the listed assets are on the tape, and room for their part of one row."""
 
     columns: Ints
+    in_order: bool  # whether they are the tape's first columns, which can be copied as one piece
     unlisted: Ints
     moves: Floats
     since_open: Floats
@@ -77,8 +78,12 @@ def _pass_row(run: Workspace, row: int, weights: Floats) -> int:
         listing.moves,
         terms.costs.impact_scale > 0,
     )
-    for i in range(len(columns)):
-        moves[i] = tape.moves[row + 1, columns[i]]
+    if listing.in_order:
+        for i in range(len(columns)):
+            moves[i] = tape.moves[row + 1, i]
+    else:
+        for i in range(len(columns)):
+            moves[i] = tape.moves[row + 1, columns[i]]
     for i in range(len(columns) if terms.at_open else 0):
         listing.since_open[i] = tape.since_open[row + 1, columns[i]]
     for i in range(len(columns) if impact else 0):
@@ -96,8 +101,12 @@ def _pass_row(run: Workspace, row: int, weights: Floats) -> int:
     fill = open_period(portfolio, terms, bar, weights)
     if not fill.valid:
         return BAD_WEIGHTS
-    for i in range(len(columns)):
-        log.weights[row, columns[i]] = ledger.holdings[i]
+    if listing.in_order:
+        for i in range(len(columns)):
+            log.weights[row, i] = ledger.holdings[i]
+    else:
+        for i in range(len(columns)):
+            log.weights[row, columns[i]] = ledger.holdings[i]
     log_growth, charges, changed = close_period(portfolio, terms, bar, fill)
     outcome = Outcome(log_growth, fill.turnover, fill.overnight, max(1.0 - paid(fill.charges), 0.0))
     for figure in range(len(outcome)):
@@ -194,6 +203,8 @@ class _CompiledStep(NamedTuple):
 
 _steps: dict[tuple[Any, int], _CompiledStep] = {}  # by step and the id of that type, which is slow to hash
 
+_shortcuts = Shortcuts()
+
 
 def _compiled(step: Callable[[Any, Period], None], state: Any, run: Workspace) -> _CompiledStep:
     state_type = type_of(state)
@@ -208,7 +219,7 @@ def loop_around(
     step: Callable[[Any, Period], None], state: Any, run: Workspace
 ) -> Callable[[int, int], tuple[int, int]]:
     """`run_rows` for this step and state, which takes only `start` and `stop`."""
-    call = partial(Shortcuts().call, run_rows, None, run)
+    call = partial(_shortcuts.call, run_rows, type_of(state.weights), run)  # no other type varies
     if is_compiled(step):
         address, state_bytes, _ = _compiled(step, state, run)
         room = np.empty(state_bytes, np.uint8)

@@ -1,7 +1,7 @@
 """A market as the loop reads it: with cash, with the closes at which weights are due, and with what costs need."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -35,15 +35,22 @@ def tape_of(market: Market, rules: Rules, fields: Sequence[str], first: int) -> 
     stacked = np.empty((len(market.moves), len(fields), len(market.assets)))
     for row, name in enumerate(fields):
         stacked[:, row] = market.field_values[name]
-    return Tape(
+    tables = (
         market.moves,
         since_open(market, rules, max(-first, 0)) if rules.fill == "open" else _UNUSED,
         _money_traded(market) if rules.impact else _UNUSED,
         stacked,
-        due_closes(rules, market.closes, first),
-        market.years,
-        market.stamps,
     )
+    moves, opens, money, stacked = (_plain(each, np.float64) for each in tables)
+    due = due_closes(rules, market.closes, first)
+    return Tape(
+        moves, opens, money, stacked, due, _plain(market.years, np.float64), _plain(market.stamps, np.int64)
+    )
+
+
+def _plain(array: Any, kind: type) -> Any:
+    """In the one form that the compiled loop takes."""
+    return array if array.flags.carray and array.dtype == kind else np.array(array, kind, order="C")
 
 
 def with_cash(market: Market, rules: Rules) -> Market:

@@ -205,6 +205,7 @@ class Trader:
         moves, since_open, money, illiquidity, relatives = np.zeros((5, size))
         listing = loop.Listing(
             columns,
+            columns.tolist() == list(range(size)),
             np.flatnonzero(np.bincount(columns, minlength=tape.moves.shape[1]) == 0),
             *(moves, since_open, money, illiquidity, self.illiquidity(), relatives),
             np.zeros(size, np.bool_),

@@ -369,4 +369,8 @@ def type_of(value: object) -> Any:
 
 def size_of(numba_type: Any) -> int:
     context = cpu_target.target_context
-    return int(context.get_abi_sizeof(context.get_data_type(numba_type)))
+    try:
+        return int(context.get_abi_sizeof(context.get_data_type(numba_type)))
+    except KeyError:  # text and lists are known only once the whole compiler is ready, which takes a while
+        context.refresh()
+        return int(context.get_abi_sizeof(context.get_data_type(numba_type)))

@@ -26,7 +26,7 @@ def command(name: str | None = None, /, *, json: Json = False) -> None:
     else:
         rows = [
             [
-                each["name"] + " (hindsight)" * each["hindsight"],
+                f"{each['name']} (hindsight)" if each["hindsight"] else each["name"],
                 each["summary"],
                 ", ".join(each["parameters"]),
             ]
