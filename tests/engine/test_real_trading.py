@@ -154,6 +154,27 @@ def test_refit_sees_a_trailing_window_of_listed_assets():
     assert seen == [(6, 2, ["A", "B"]), (8, 2, ["A", "B"]), (12, 2, ["A", "B", "C"])]
 
 
+@pytest.mark.parametrize("rules", [{"cash": True}, {"interest": 0.03}])
+@pytest.mark.parametrize("form", [lambda each: each, list, lambda each: each.reset_index(drop=True)])
+def test_refit_is_not_shown_cash(rules, form):
+    market = table(A=[1, 2, 1, 2, 1], B=[_, 4, 5, 4, 5])
+    inverse = np.array([1 / 1.5, 1 / 0.45])  # of the distance between each one's two returns
+    refit = dw.Refit(lambda returns: form(1 / returns.std()), window=2, every=1)
+    weights = dw.backtest(refit, market, **rules).next_weights
+    assert weights[["A", "B", "CASH"]].tolist() == approx([*inverse / inverse.sum(), 0])
+    aside = dw.Refit(lambda returns: {"A": 0.25, "CASH": 0.75}, window=2)
+    assert dw.backtest(aside, market, **rules).next_weights["CASH"] == approx(0.75)
+
+
+def test_a_benchmark_that_needs_other_options_is_refused_as_such():
+    market = table(A=[100, 110], B=[100, 80])
+    for spec, rules in ("crp:weights=A:1.5+B:-0.5", {"short": True}), ("crp:weights=CASH:1", {"cash": True}):
+        with pytest.raises(dw.InputError, match="benchmark obeys no option but the costs"):
+            dw.backtest("crp", market, benchmark=spec, **rules).summary()
+    free_cash = dw.backtest("crp", market, cash=True, fee={"A": 0.01, "CASH": 0})
+    assert free_cash.benchmark.wealth == approx(0.95 / 1.01)
+
+
 def test_refit_runs_a_skfolio_estimator(random_bars):
     from skfolio.optimization import InverseVolatility
 

@@ -20,6 +20,7 @@ from driftwise.engine.rules import Rules
 from driftwise.engine.strategy import Hindsight, Strategy
 from driftwise.engine.tape import since_open, with_cash
 from driftwise.engine.trader import Record, Trader
+from driftwise.errors import InputError
 from driftwise.markets.calendar import periods_per_year
 from driftwise.markets.market import Market
 from driftwise.plottable import Plottable
@@ -221,11 +222,17 @@ class Result(Plottable):
         chosen = self.setup.benchmark
         if isinstance(chosen, Market):
             return self._yardstick("benchmark", BUY_AND_HOLD, Setup(chosen, Rules(), self.warmup))
-        return (
-            self.buy_and_hold
-            if chosen == BUY_AND_HOLD
-            else self._yardstick("benchmark", chosen, self.setup.costs_only)
-        )
+        if chosen == BUY_AND_HOLD:
+            return self.buy_and_hold
+        try:
+            return self._yardstick("benchmark", chosen, self.setup.costs_only)
+        except InputError as error:
+            if not (self.rules.short or self.rules.cash):
+                raise
+            raise InputError(
+                f"The benchmark obeys no option but the costs, so it has neither short nor cash: {error} "
+                "To measure against one that does, give its wealth as a series of prices."
+            ) from error
 
     def _yardstick(self, name: str, strategy: Strategy, setup: Setup) -> "Result":
         if name not in self.setup.yardsticks:

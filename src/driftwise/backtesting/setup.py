@@ -12,7 +12,7 @@ import pandas as pd
 
 from driftwise.backtesting.options import BacktestOptions
 from driftwise.engine.costs import CostRules
-from driftwise.engine.rules import Rules
+from driftwise.engine.rules import CASH, Rules
 from driftwise.engine.strategy import Strategy
 from driftwise.errors import DataError, InputError, unknown_choice
 from driftwise.markets.calendar import date_text
@@ -50,7 +50,10 @@ class Setup:
     @cached_property
     def costs_only(self) -> "Setup":
         """Where benchmarks run, so that no option but the costs moves them."""
-        return Setup(self.market, Rules(**CostRules.of(self.rules).changed()), self.warmup)
+        costs = CostRules.of(self.rules).changed()
+        if self.rules.cash and self.rules.named_fees:
+            costs["asset_fees"] = {name: fee for name, fee in self.rules.named_fees.items() if name != CASH}
+        return Setup(self.market, Rules(**costs), self.warmup)
 
     @property
     def benchmark_label(self) -> str:

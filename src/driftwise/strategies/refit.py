@@ -32,7 +32,8 @@ class Refit(Strategy):
     """A skfolio estimator, or a function, fitted again and again to a trailing window of returns.
 
     It is given a DataFrame of the simple returns of the assets that were listed throughout the window, with 0
-    for a halt. A function returns weights in the columns' order, or by name. Nothing is held before the first fit.
+    for a halt, and without CASH. A function returns weights in the columns' order, or by name, which may give CASH
+    some. Nothing is held before the first fit.
     """
 
     needs_input = True
@@ -55,7 +56,10 @@ class Refit(Strategy):
         )
 
     def step(self, state: State, period: Period) -> None:
-        state.returns[period.age % self.window] = period.relatives - 1.0
+        returns = state.returns[period.age % self.window]
+        returns[:] = period.relatives - 1.0
+        if period.costs.cash >= 0:  # whatever weighs by risk would put everything in it
+            returns[period.costs.cash] = np.nan
         state.stamps[period.age % self.window] = period.feed.stamp
         if period.age < self.window or (period.age - self.window) % self.every:
             return
@@ -79,6 +83,8 @@ class Refit(Strategy):
             weights = self.estimator(window)
         named = isinstance(weights, pd.Series | dict)
         weights = pd.Series(weights, None if named else window.columns, float)
+        if weights.index.dtype.kind == "i":  # positions among the window's assets, which are not all
+            weights.index = window.columns[weights.index]
         # Solvers leave weights a little off zero, which would pass for short sales.
         return weights.mask(weights.abs() < 1e-6 * weights.abs().max(), 0.0)
 
