@@ -38,7 +38,18 @@ def test_the_minimum_and_given_prices(folder):
     account = dw.LiveAccount.init(folder, "crp", FLAT)
     assert listed(account.orders({"A": 11, "B": 18})) == [["A", "sell", 1], ["B", "buy", 2]]
     assert account.orders({"A": 11, "B": 18}, min_order=101).table.empty
-    assert listed(account.orders(cash=1000, prices={"a": 120, "Z": 1})) == [["B", "buy", 10], ["A", "buy", 4]]
+    priced = account.orders({}, cash=1000, prices={"a": 120, "Z": 1})
+    assert listed(priced) == [["B", "buy", 10], ["A", "buy", 4]]
+
+
+def test_cash_alone_does_not_wipe_out_recorded_shares(folder):
+    account = dw.LiveAccount.init(folder, "crp", FLAT)
+    account.orders({"A": 10, "B": 20})
+    with pytest.raises(dw.InputError, match="still own the recorded shares"):
+        account.orders(cash=1000)
+    assert account.performance().shares.to_dict() == {"A": 10, "B": 20}
+    account.deposit(1000)
+    assert listed(account.orders()) == [["A", "buy", 5], ["B", "buy", 10]]
 
 
 @pytest.mark.parametrize("lots", [1, FRACTIONS])
@@ -97,7 +108,7 @@ def test_the_rules_apply_to_actual_holdings(prices, tmp_path):
     assert listed(banded.orders({"A": 70, "B": 60})) == [["A", "sell", 20], ["B", "buy", 40]]
     monthly = dw.LiveAccount.init(tmp_path / "monthly", "crp", FLAT, rebalance="monthly")
     assert monthly.orders({"A": 70}, cash=500).table.empty
-    assert len(monthly.orders(cash=1000).table) == 2
+    assert len(monthly.orders({"CASH": 1000}).table) == 2
     with_cash = dw.LiveAccount.init(tmp_path / "cash", "crp", FLAT, cash=True)
     assert with_cash.orders({"A": 1, "cash": 2900}).cash == 1000
 

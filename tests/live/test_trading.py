@@ -133,3 +133,33 @@ def test_targets_gain_rows(from_file, prices, folder, tmp_path, monkeypatch, ass
     account.orders()  # three closes late
     account.fill()
     assert account.performance().shares.empty
+
+
+@pytest.mark.parametrize("lag", [0, 1])
+@pytest.mark.parametrize("updating", [False, True])
+@pytest.mark.parametrize(
+    ("row", "wanted"), [(42, [0.1, 0.9]), (42, [0, 0]), (30, [0.9, 0.1]), (30, [0.5, 0.5])]
+)
+def test_targets_that_come_late_or_are_edited_are_traded(row, wanted, updating, lag, prices, folder):
+    weights = pd.DataFrame({"A": 0.5, "B": 0.5}, prices.index[[30]])
+    account = dw.LiveAccount.init(folder, dw.Targets(weights), prices[:40], lag=lag)
+    account.orders(cash=1e6)
+    account.fill()
+    account.update(prices[35:46])
+    assert account.orders().table.empty
+
+    weights.loc[prices.index[row]] = wanted
+    weights.loc[prices.index[55]] = 0.2  # a row to come changes nothing yet
+    account = dw.LiveAccount(folder, dw.Targets(weights))
+    if updating:
+        account.update(prices[40:49])
+    orders = account.orders()
+    assert orders.table.empty == (wanted == [0.5, 0.5])
+    model = dw.backtest(dw.Targets(weights), prices[: 49 if updating else 46], lag=lag)
+    assert orders.weights.tolist() == pytest.approx(model.next_weights.tolist(), abs=1e-3)
+    account.fill()
+    account.update(prices[40:50])
+    assert account.orders().table.empty
+    assert account.decision.backtest_wealth == pytest.approx(
+        dw.backtest(dw.Targets(weights), prices[:50], lag=lag).wealth
+    )

@@ -24,10 +24,15 @@ from driftwise.markets.market import Market
 
 logger = logging.getLogger("driftwise")
 
+EDITED = "The strategy has changed what it holds"
+SAME_WEIGHT = 1e-3
+
 
 class Book:
     def __init__(self, file: AccountFile, head: Head, given: str | Strategy | None) -> None:
         self.file, self.head, self._given = file, head, given
+        self._decided = head.last  # the close of `head.weights`
+        self._edited = False  # whether other code or other targets chose them
 
     @classmethod
     def read(cls, file: AccountFile, given: str | Strategy | None) -> Self:
@@ -120,7 +125,8 @@ class Book:
         head = self.head
         key = self.file.large_key_up_to("snapshots", head.last - 1)
         trader = None if key is None else self.snapshots.unpack(self.file.get_large("snapshots", key))
-        if key is not None and not trader:
+        self._edited = key is not None and not trader
+        if self._edited:
             logger.info("The strategy or its code has changed. Running the history again.")
         rows = self.rows(FIRST if trader is None or key is None else key)
         saved = trader is not None and len(rows) == 2
@@ -147,6 +153,19 @@ class Book:
         return trader
 
     def _advance(self, trader: Trader, rows: Rows) -> None:
+        """An edit may change trades that are past, and done. The user's holdings must then follow out of turn."""
+        head = self.head
+        if self._edited and head.positions.shares and self._decided in rows.keys[1:]:
+            at = int(np.searchsorted(rows.keys, self._decided))
+            self._run(trader, rows.take(slice(at + 1)))
+            weights = zip(trader.assets, trader.next_weights().tolist(), strict=True)
+            if any(abs(weight - head.weights.get(asset, 0.0)) > SAME_WEIGHT for asset, weight in weights):
+                head.positions.cause = EDITED
+            rows = rows.take(slice(at, None))
+        if len(rows) > 1:
+            self._run(trader, rows)
+
+    def _run(self, trader: Trader, rows: Rows) -> None:
         """Also note when the model trades, and what it has made and paid since the account opened."""
         head, market, clock, due = self.head, self.market(rows), trader.clock, trader.due
         before = trader.log_wealth

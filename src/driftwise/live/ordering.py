@@ -122,6 +122,12 @@ def _take_in(book: Book, holdings: Any, options: OrderOptions) -> tuple[dict[str
     given = {} if options.prices is None else read_prices(options.prices, head.assets, options.decimal, words)
     stated: Holdings | None = None
     if holdings is not None or (options.cash is not None and not positions.from_fills):
+        if holdings is None and positions.shares:
+            raise DataError(
+                "The orders are held: cash alone does not say whether you still own the recorded shares. "
+                "Give your holdings too, with only a CASH row if there are none, or record new money with "
+                "`driftwise live deposit`."
+            )
         stated = read_holdings(holdings, options.cash, head.assets, options.decimal, words)
     elif listed and listed.orders and not listed.reported and listed.close < head.last:
         raise DataError(

@@ -14,7 +14,7 @@ from driftwise.engine.portfolio import Bar, Portfolio, Terms, empty_portfolio, o
 from driftwise.engine.rules import CALENDARS, Rules
 from driftwise.engine.strategy import Period, Strategy, show
 from driftwise.engine.trader import Trader
-from driftwise.live.book import Book
+from driftwise.live.book import EDITED, Book
 from driftwise.live.rows import label
 
 DUE, LATE = "A trade is due", "A trade that fell due has not been made"
@@ -75,7 +75,7 @@ def choose(book: Book, trader: Trader, user: Standing, now: bool) -> Target:
         order, as_given = np.empty(len(aim)), strategy.as_given
         apply_order(queue, next_up, user.held, order)
     if not (
-        order.any() or fresh or (late and book.strategy.as_given)
+        order.any() or fresh or cause == EDITED or (late and book.strategy.as_given)
     ):  # a model that has yet to buy sells nothing
         due = cause = ""
 
