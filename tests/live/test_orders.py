@@ -229,3 +229,26 @@ def test_a_split_on_a_morning_without_new_rows_reprices_the_orders(options, fold
         account.update(prices / [4, 1], **options)
     assert account.journal().action.tolist() == ["init", "prices"]
     assert account.orders({"A": 40, "B": 40}).table.empty
+
+
+def test_an_export_that_lost_a_row_holds_the_orders(folder):
+    flat = FLAT.reindex(pd.bdate_range("2024-01-01", periods=4)).ffill()
+    account = dw.LiveAccount.init(folder, "crp", flat[:2], rebalance="monthly")
+    assert account.orders({"A": 10, "B": 20}).table.empty
+    account.update(flat[:3])
+    with pytest.raises(dw.OrdersHeld, match="lack B, and the money for it"):
+        account.orders({"A": 10})
+    assert account.orders({"A": 10, "B": 20}).table.empty
+    account.update(flat)
+    with pytest.raises(dw.OrdersHeld):
+        account.orders({"A": 10})
+    account.answer("B=real")
+    assert listed(account.orders({"A": 10})) == [["A", "sell", 5], ["B", "buy", 10]]
+
+
+def test_a_position_that_was_sold_needs_no_answer(folder):
+    flat = FLAT.reindex(pd.bdate_range("2024-01-01", periods=3)).ffill()
+    account = dw.LiveAccount.init(folder, "crp", flat[:2])
+    account.orders({"A": 10, "B": 20})
+    account.update(flat)
+    assert listed(account.orders({"A": 10}, cash=990)) == [["B", "buy", 19]]

@@ -257,11 +257,7 @@ def doubt_counts(
     """Shares that multiplied with no money paid have split at the broker, and not yet in the data."""
     positions = head.positions
     goal = positions.listed.goal if positions.listed else positions.shares
-    gains = {
-        asset: (shares.get(asset, 0.0) - positions.shares.get(asset, 0.0)) * prices.get(asset, 0.0)
-        for asset in {*shares, *positions.shares}
-    }
-    unpaid = sum(gains.values()) + cash - positions.cash
+    unpaid = _unpaid(head, shares, cash, prices)
     for asset, count in shares.items():
         seen = {"close": head.last, "count": count}
         if asset in head.rescalings or count in (goal.get(asset), positions.shares.get(asset)):
@@ -277,6 +273,34 @@ def doubt_counts(
                         "count", asset, text, {f"{asset}=real": "it has not: else update the account"}, seen
                     )
                 break
+
+
+def doubt_absences(head: Head, shares: Mapping[str, float], cash: float) -> Iterator[Question]:
+    """Positions that were to be kept, and are gone with no money for them, may be rows that an export lost."""
+    positions, listed = head.positions, head.positions.listed
+    if not listed or listed.close == head.last:
+        return
+    gone = {
+        asset: count * head.prices.get(asset, 0.0)
+        for asset, count in listed.goal.items()
+        if count and asset in positions.shares and asset in head.weights and not shares.get(asset)
+    }
+    lost, seen = sum(gone.values()), {"close": head.last, "count": 0.0}
+    if lost and _unpaid(head, shares, cash, head.prices) / lost < -3 / 4:
+        for asset in gone:
+            if seen not in _confirmed(head, "count", asset):
+                text = f"The holdings lack {asset}, and the money for it. Is the file whole?"
+                yield Question("count", asset, text, {f"{asset}=real": "it has left the account"}, seen)
+
+
+def _unpaid(head: Head, shares: Mapping[str, float], cash: float, prices: Mapping[str, float]) -> float:
+    """What these holdings are worth beyond the recorded ones."""
+    recorded = head.positions
+    gains = (
+        (shares.get(asset, 0.0) - recorded.shares.get(asset, 0.0)) * prices.get(asset, 0.0)
+        for asset in {*shares, *recorded.shares}
+    )
+    return sum(gains) + cash - recorded.cash
 
 
 def doubt_prices(head: Head, given: Mapping[str, float], shown: Mapping[str, float]) -> Iterator[Question]:

@@ -141,6 +141,7 @@ def _take_in(book: Book, holdings: Any, options: OrderOptions) -> tuple[dict[str
             *gate.doubt_shares(head, stated.shares, stated.cash),
         ]
         questions += gate.doubt_counts(head, stated.shares, stated.cash, head.prices)
+        questions += gate.doubt_absences(head, stated.shares, stated.cash)
     gate.hold(book, questions)
 
     quotes = head.prices | given
