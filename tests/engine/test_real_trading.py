@@ -338,3 +338,12 @@ def test_a_strategy_is_shown_its_waiting_orders_as_the_limits_will_leave_them(la
 
     result = dw.backtest(Holder(), table(A=[1] * 9, B=1), leverage=0.5, lag=lag)
     assert (shown, result.turnover.sum()) == (approx([0.5] * 8), approx(0.5))
+
+
+def test_a_stock_named_cash_gets_no_remainder():
+    assert dw.backtest("crp:weights=A:0.3+B:0.3", FLAT.assign(CASH=[100, 200])).wealth == approx(1)
+
+
+def test_a_refit_that_wants_nothing_sells_everything():
+    timing = dw.Refit(lambda returns: 1.0 * (returns.sum() > 0), window=1, every=1)
+    assert dw.backtest(timing, table(A=[1, 2, 1, 8])).wealth == approx(0.5)

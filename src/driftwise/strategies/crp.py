@@ -44,6 +44,8 @@ def _write_target(target: Target) -> str:
 
 class CrpState(NamedTuple):
     weights: Floats
+    given: Floats  # before any scaling
+    cash: bool  # whether CASH is cash, rather than a stock with that ticker
 
 
 class CRP(Strategy):
@@ -61,15 +63,20 @@ class CRP(Strategy):
         vars(self)["sells_short"] = any(weight < 0 for _, weight in self.weights)
 
     def init(self, assets: Sequence[str]) -> CrpState:
-        if not self.weights:
-            return CrpState(uniform(len(assets)))
         named = dict(self.weights)
-        weights = np.array([named.get(asset, 0.0) for asset in assets])
-        if not self.sells_short:  # else the weights are taken as given
-            if CASH in assets and sum(named.values()) <= 1 + 1e-9:
-                weights[assets.index(CASH)] += max(1 - weights.sum(), 0.0)
+        given = np.array([named.get(asset, 0.0) for asset in assets]) if named else uniform(len(assets))
+        return self._scaled(given, -1)
+
+    def begin(self, state: CrpState, period: Period) -> CrpState:
+        return self._scaled(state.given, period.costs.cash)
+
+    def _scaled(self, given: Floats, cash: int) -> CrpState:
+        weights = given.copy()
+        if self.weights and not self.sells_short:  # else they are taken as given
+            if cash >= 0 and sum(weight for _, weight in self.weights) <= 1 + 1e-9:
+                weights[cash] += max(1 - weights.sum(), 0.0)
             normalise(weights)
-        return CrpState(weights)
+        return CrpState(weights, given, cash >= 0)
 
     @staticmethod
     @kernel
@@ -77,7 +84,7 @@ class CRP(Strategy):
         pass
 
     def resize(self, state: CrpState, old: Sequence[str], new: Sequence[str]) -> CrpState:
-        return self.init(new)
+        return self._scaled(self.init(new).given, new.index(CASH) if state.cash else -1)
 
     def check_market(self, assets: Sequence[str], periods: int) -> None:
         if unknown := sorted(dict(self.weights).keys() - set(assets)):

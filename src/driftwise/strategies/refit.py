@@ -37,6 +37,7 @@ class Refit(Strategy):
     """
 
     needs_input = True
+    as_given = True  # so that zeros sell everything. Long weights are scaled here
 
     estimator: Any = parameter(
         None,
@@ -86,7 +87,10 @@ class Refit(Strategy):
         if weights.index.dtype.kind == "i":  # positions among the window's assets, which are not all
             weights.index = window.columns[weights.index]
         # Solvers leave weights a little off zero, which would pass for short sales.
-        return weights.mask(weights.abs() < 1e-6 * weights.abs().max(), 0.0)
+        weights = weights.mask(weights.abs() < 1e-6 * weights.abs().max(), 0.0)
+        if not np.isfinite(weights).all():
+            raise ValueError("its weights are not finite.")
+        return weights / weights.sum() if weights.min() >= 0 and weights.any() else weights
 
     def resize(self, state: State, old: Sequence[str], new: Sequence[str]) -> State:
         returns = carry_over(state.returns, np.full((self.window, len(new)), np.nan), old, new)
