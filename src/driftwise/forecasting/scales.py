@@ -30,7 +30,7 @@ MEAN_SIZE = 0.76  # of an error, in volatilities
 # Effects on the log scale: on the next bar, and the change with each tenfold horizon.
 _CONSTANT = (-0.015, -0.039)
 _REVERSION = (0.0, 0.23)  # of the log of the lasting level over the present one
-_OWN_JUMPS = (-0.5, -0.18)  # a jump that other assets did not share tends to be the end of the news
+_OWN_JUMPS = (-0.33, -0.18)  # a jump that other assets did not share tends to be the end of the news
 _ECHO = 0.25  # of what past quarters say. Half of it where events are given, which say more.
 _NEWS_REVERSION = 1.5  # on the variance of news, which depends little on how calm the market is
 _LASTING_RATE, _JUMP_RATE = rates(250, 8)
