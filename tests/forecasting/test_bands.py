@@ -173,3 +173,12 @@ def test_a_price_that_stood_still_gets_bands_when_it_moves():
 def test_coming_bars_keep_the_calendar(step):
     closes = pd.date_range("2021-01-04", periods=260, freq=step)
     assert with_later_closes(closes[:200], 60).equals(closes)
+
+
+def test_a_jump_unsettles_the_next_intraday_bars_by_its_size(intraday):
+    calm = intraday.iloc[: 13 * 60 + 6]
+    plain, small, large = (
+        widths(dw.forecast(calm.where(calm.index < calm.index[-1], calm * jump), 1)).item()
+        for jump in (1, 1.015, 1.04)
+    )
+    assert large > 2 * small > 4 * plain

@@ -44,7 +44,7 @@ class Bands(NamedTuple):
     pending: _Pending
 
 
-def start_bands(assets: int, levels: Sequence[float], trading_days: bool) -> Bands:
+def start_bands(assets: int, levels: Sequence[float], periods_per_year: float) -> Bands:
     rings = (assets, REACH, REACH)
     pending = _Pending(
         np.zeros(rings),
@@ -54,7 +54,7 @@ def start_bands(assets: int, levels: Sequence[float], trading_days: bool) -> Ban
         np.zeros(assets),
         np.full(assets, _HALT),
     )
-    return Bands(start_scales(assets, trading_days), start_calibration(assets, levels), pending)
+    return Bands(start_scales(assets, periods_per_year), start_calibration(assets, levels), pending)
 
 
 def advance(

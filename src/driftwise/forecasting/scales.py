@@ -1,7 +1,7 @@
 """How large a forecast's errors should be, for each number of bars ahead.
 
 The risk model's volatility gives the size of an ordinary next bar. To that this adds what it cannot know: how
-volatility returns to its lasting level, the kind of each coming bar, and news that recurs every quarter.
+volatility returns to its lasting level, aftershocks, the kind of each coming bar, and news that recurs every quarter.
 """
 
 import math
@@ -37,6 +37,10 @@ _LASTING_RATE, _JUMP_RATE = rates(250, 8)
 _JUMP = 2.0  # volatilities
 _LONE_JUMP = 3.0  # the most that counts where no other asset can show whether the market moved too
 
+# A jump unsettles the next bars in proportion to its size. That lasts about a day, which may be many bars.
+_DAILY_SHOCK, _INTRADAY_SHOCK, _SHOCK_KEPT, _LARGEST_SHOCK = 0.035, 0.3, 0.8, 30.0
+_TRADING_DAYS, _INTRADAY = (230, 270), 500  # bars a year
+
 # Firms report at the same time each year, and less exactly each quarter.
 _QUARTERS = np.arange(1, 16)
 _LAGS = np.round(62.9 * _QUARTERS).astype(np.int64)
@@ -61,10 +65,12 @@ class Scales(NamedTuple):
     echoes: Floats  # a ring of what past quarters say of the next REACH bars
     kind_sizes: Floats  # by kind of bar, errors over an ordinary bar's. A last row pools all assets.
     kind_counts: Floats
-    echo: float
+    shocks: Floats  # the fading sum of squares of what errors had beyond _JUMP
+    echo_weight: float
+    shock_weight: float
 
 
-def start_scales(assets: int, trading_days: bool) -> Scales:
+def start_scales(assets: int, periods_per_year: float) -> Scales:
     sizes, counts = np.ones((assets + 1, KINDS)), np.zeros((assets + 1, KINDS))
     sizes[:, EVENT_KINDS] = _EVENT_SIZE
     counts[-1] = _PRIOR_BARS
@@ -79,14 +85,16 @@ def start_scales(assets: int, trading_days: bool) -> Scales:
         echoes=np.zeros((assets, REACH)),
         kind_sizes=sizes,
         kind_counts=counts,
-        echo=_ECHO if trading_days else 0.0,
+        shocks=np.zeros(assets),
+        echo_weight=_ECHO if _TRADING_DAYS[0] < periods_per_year < _TRADING_DAYS[1] else 0.0,
+        shock_weight=_INTRADAY_SHOCK if periods_per_year >= _INTRADAY else _DAILY_SHOCK,
     )
 
 
 @kernel
 def update_scales(scales: Scales, errors: Floats, kinds: Kinds) -> None:
     """Learn from one bar's errors, which are NaN where there is no price."""
-    volatility, ordinary, counts, lasting, jumps, usual_news, news, echoes, sizes, seen, _ = scales
+    volatility, ordinary, counts, lasting, jumps, usual_news, news, echoes, sizes, seen, shocks, _, _ = scales
     expected, total, priced = volatility.forecast, 0.0, 0
     for i in range(len(errors)):
         ordinary[i] = errors[i]
@@ -104,6 +112,8 @@ def update_scales(scales: Scales, errors: Floats, kinds: Kinds) -> None:
         rate = max(_LASTING_RATE, 1 / counts[i])
         lasting[i] += rate * (abs(surprise) * expected[i] - lasting[i])
         jumps[i] += _JUMP_RATE * (max(own - _JUMP, 0.0) * (1 - 1 / priced) - jumps[i])
+        beyond = min(abs(ordinary[i]) / expected[i], _LARGEST_SHOCK) - _JUMP
+        shocks[i] = _SHOCK_KEPT * shocks[i] + (max(beyond, 0.0) * expected[i]) ** 2
         usual_news[i] += rate * (own - usual_news[i])
         news[i, counts[i] % _REMEMBERED] = news[i, (counts[i] - 1) % _REMEMBERED] + own - usual_news[i]
         echoes[i, counts[i] % REACH] = _echo(news[i], counts[i] + REACH)
@@ -119,7 +129,9 @@ def update_scales(scales: Scales, errors: Floats, kinds: Kinds) -> None:
 @kernel
 def fill_scales(scales: Scales, i: int, kinds: Kinds, decades: Floats, out: Floats) -> None:
     """The scale of asset i's error after each coming bar, from their `kinds` and the log10 of their numbers."""
-    volatility, _, counts, lasting, jumps, _, _, echoes, sizes, seen, echo_weight = scales
+    volatility, _, counts, lasting, jumps, _, _, echoes, sizes, seen, shocks, echo_weight, shock_weight = (
+        scales
+    )
     now = volatility.forecast[i]
     gap = _clipped(math.log((lasting[i] / MEAN_SIZE + FLOOR) / now), 2.0)
     first = _CONSTANT[0] + _REVERSION[0] * gap + _OWN_JUMPS[0] * jumps[i]
@@ -135,7 +147,8 @@ def fill_scales(scales: Scales, i: int, kinds: Kinds, decades: Floats, out: Floa
         variance += _kind_size(sizes, seen, i, kinds[h, CLOCK]) ** 2 * (1 + news_weight * news)
         if h < REACH:
             echo += echo_weight * echoes[i, (counts[i] + h + 1) % REACH]
-        out[h] = now * math.sqrt(variance) * math.exp(first + later * decades[h] + echo / (h + 1))
+        per_bar = now * now + shock_weight * shocks[i] / math.sqrt(h + 1)
+        out[h] = math.sqrt(variance * per_bar) * math.exp(first + later * decades[h] + echo / (h + 1))
 
 
 @kernel

@@ -27,9 +27,7 @@ class Stream:
         assets, self._horizon = len(market.assets), options.horizon
         self.trend = _trend(assets, options)
         self._trust = start_trust(assets) if options.model == "default" else None
-        self._bands = start_bands(
-            assets, list(options.bands), trading_days=230 < market.periods_per_year < 270
-        )
+        self._bands = start_bands(assets, list(options.bands), market.periods_per_year)
 
     @property
     def shares(self) -> Floats:
