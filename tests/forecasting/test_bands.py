@@ -182,3 +182,8 @@ def test_a_jump_unsettles_the_next_intraday_bars_by_its_size(intraday):
         for jump in (1, 1.015, 1.04)
     )
     assert large > 2 * small > 4 * plain
+
+
+def test_far_bands_of_a_walk_spread_with_the_root_of_time():
+    table = widths(dw.forecast(priced(noise()), 1000)).unstack()
+    assert table[1000].mean() == pytest.approx(2 * 1.645 * 0.01 * 1000**0.5, rel=0.06)

@@ -18,7 +18,7 @@ from driftwise.forecasting.calibration import (
     recalibrate,
     start_calibration,
 )
-from driftwise.forecasting.scales import Scales, fill_scales, start_scales, update_scales
+from driftwise.forecasting.scales import Scales, fading, fill_scales, start_scales, update_scales
 from driftwise.forecasting.schedule import Kinds
 from driftwise.forecasting.trend import CLAIM, DAMPING, LEVEL, REACH, STEP
 from driftwise.numerics.jit import compiled, kernel
@@ -153,7 +153,7 @@ def _issue(calibration: Calibration, i: int, claim: Floats, sizes: Floats, out: 
         move, step = move + step, step * claim[DAMPING]
         out[h, 0], row = move, min(h, REACH - 1)
         for side in (BELOW, ABOVE):
-            size = sizes[h] * calibration.corrections[i, row] * alarm_factor(calibration, side)
+            size = sizes[h] * calibration.corrections[i, row] * alarm_factor(calibration, side) ** fading(h)
             quantile = 0.0
             for level in range(1, len(calibration.tails)):
                 quantile = max(quantile, calibration.quantiles[row, level, side])  # so that bands are nested

@@ -12,7 +12,7 @@ import pandas as pd
 from driftwise.arrays import Floats
 from driftwise.errors import DataError, InputError, unknown_choice
 from driftwise.forecasting.options import ForecastArguments, ForecastOptions
-from driftwise.forecasting.schedule import Schedule
+from driftwise.forecasting.schedule import BarCalendar
 from driftwise.forecasting.stream import HISTORY, Stream, check_size, log_moves, market_of
 from driftwise.markets.calendar import date_text
 from driftwise.parameters import method_takes, takes
@@ -59,13 +59,13 @@ class Forecaster(Plottable):
         priced = ~np.isnan(prices)
         later = np.cumsum(priced[::-1], axis=0)[::-1]
         first = int((priced & (later <= HISTORY)).any(1).argmax())
-        self._counts, self._prices = later[0], prices[-HISTORY:]
+        self._counts, self._prices = later[0].copy(), prices[-HISTORY:].copy()
         last_rows = len(prices) - 1 - priced[::-1].argmax(0)
         self._last = prices[last_rows, np.arange(len(self.assets))]
         self._check(market.closes, last_rows, (~priced & np.logical_or.accumulate(priced))[first:].sum(0))
-        self._schedule = Schedule.of(market, arguments)
+        self._calendar = BarCalendar.of(market, arguments)
         self._stream = Stream(market, self.options)
-        self._take(log_moves(market)[first + 1 :], self._schedule)
+        self._take(log_moves(market)[first + 1 :], self._calendar)
 
     def forecast(self) -> pd.DataFrame:
         """The forecast and its bands for each bar after the last, as `driftwise.forecast` gives them."""
@@ -96,11 +96,11 @@ class Forecaster(Plottable):
         that is absent or NaN has no price at this bar. With the bar's `time`, a repeated bar is refused, and
         events and the time of day stay in step after a holiday or a short day.
         """
-        prices, schedule = self._row(price), self._schedule.after(self._label(time))
+        prices, calendar = self._row(price), self._calendar.after(self._label(time))
         with np.errstate(divide="ignore"):
             moves = np.log(prices / self._last)[None]
-        self._take(np.where(np.isfinite(moves), moves, np.nan), schedule)
-        self._schedule, self._prices = schedule, np.vstack([self._prices, prices])[-HISTORY:]
+        self._take(np.where(np.isfinite(moves), moves, np.nan), calendar)
+        self._calendar, self._prices = calendar, np.vstack([self._prices, prices])[-HISTORY:]
         self._last, self._counts = np.where(np.isnan(prices), self._last, prices), self._counts + (prices > 0)
         return self.forecast()
 
@@ -120,9 +120,9 @@ class Forecaster(Plottable):
         """From 0 to 1, how far the forecast moves to the spline's `level` and follows its `trend`."""
         return self._named(("level", "trend"), self._stream.shares)
 
-    def _take(self, moves: Floats, schedule: Schedule) -> None:
+    def _take(self, moves: Floats, calendar: BarCalendar) -> None:
         origins = np.arange(len(moves)) == len(moves) - 1
-        self._moves = self._stream.extend(moves, schedule.kinds(len(moves), self.options.horizon), origins)[0]
+        self._moves = self._stream.extend(moves, calendar.kinds(len(moves), self.options.horizon), origins)[0]
 
     def _usable(self) -> Any:
         return (self._counts >= LEAST_BARS) & (self._last > 0)
@@ -170,7 +170,7 @@ class Forecaster(Plottable):
     def _label(self, time: Any) -> pd.Timestamp | None:
         if time is None:
             return None
-        if not isinstance(time, datetime) or not self._schedule.market.dated:
+        if not isinstance(time, datetime) or not self._calendar.market.dated:
             raise InputError("time takes a datetime or a Timestamp, and needs prices that have dates.")
         times = Times.of(pd.DatetimeIndex([time]))
-        return times.utc[0] if self._schedule.intraday else times.local[0]
+        return times.utc[0] if self._calendar.intraday else times.local[0]

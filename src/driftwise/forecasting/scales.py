@@ -29,7 +29,7 @@ MEAN_SIZE = 0.76  # of an error, in volatilities
 
 # Effects on the log scale: on the next bar, and the change with each tenfold horizon.
 _CONSTANT = (-0.015, -0.039)
-_REVERSION = (0.0, 0.23)  # of the log of the lasting level over the present one
+_REVERSION = 0.23  # only the change: of the log of the lasting level over the present one
 _OWN_JUMPS = (-0.33, -0.18)  # a jump that other assets did not share tends to be the end of the news
 _ECHO = 0.25  # of what past quarters say. Half of it where events are given, which say more.
 _NEWS_REVERSION = 1.5  # on the variance of news, which depends little on how calm the market is
@@ -134,8 +134,6 @@ def fill_scales(scales: Scales, i: int, kinds: Kinds, decades: Floats, out: Floa
     )
     now = volatility.forecast[i]
     gap = _clipped(math.log((lasting[i] / MEAN_SIZE + FLOOR) / now), 2.0)
-    first = _CONSTANT[0] + _REVERSION[0] * gap + _OWN_JUMPS[0] * jumps[i]
-    later = _CONSTANT[1] + _REVERSION[1] * gap + _OWN_JUMPS[1] * jumps[i]
     now *= (
         1 + 1.5 / max(counts[i], 1) if lasting[i] > 0 else 0.0
     )  # a volatility from few bars is itself in doubt
@@ -148,7 +146,16 @@ def fill_scales(scales: Scales, i: int, kinds: Kinds, decades: Floats, out: Floa
         if h < REACH:
             echo += echo_weight * echoes[i, (counts[i] + h + 1) % REACH]
         per_bar = now * now + shock_weight * shocks[i] / math.sqrt(h + 1)
-        out[h] = math.sqrt(variance * per_bar) * math.exp(first + later * decades[h] + echo / (h + 1))
+        near = min(decades[h], 1.0)  # the weights were fitted up to ten bars ahead
+        effect = _CONSTANT[0] + _CONSTANT[1] * near + _REVERSION * decades[h] * gap + echo / (h + 1)
+        effect += (_OWN_JUMPS[0] + _OWN_JUMPS[1] * near) * jumps[i] * fading(h)
+        out[h] = math.sqrt(variance * per_bar) * math.exp(effect)
+
+
+@kernel
+def fading(h: int) -> float:
+    """How much of a passing effect is left in the error after h + 1 bars."""
+    return 1.0 if h < REACH else math.sqrt(REACH / (h + 1))
 
 
 @kernel

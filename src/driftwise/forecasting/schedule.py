@@ -30,7 +30,7 @@ _DAY = np.timedelta64(1, "D")
 
 
 @dataclass(frozen=True)
-class Schedule:
+class BarCalendar:
     market: Market  # with no prices
     intraday: bool
     events: Table | None

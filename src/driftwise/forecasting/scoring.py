@@ -11,7 +11,7 @@ from scipy.special import ndtri
 from driftwise.arrays import Floats, Ints
 from driftwise.errors import DataError, unknown_choice
 from driftwise.forecasting.options import ForecastOptions, RollingArguments
-from driftwise.forecasting.schedule import Schedule
+from driftwise.forecasting.schedule import BarCalendar
 from driftwise.forecasting.stream import HISTORY, Stream, check_size, log_moves, market_of
 from driftwise.forecasting.timing import bars_between
 from driftwise.markets.market import Market
@@ -151,7 +151,7 @@ def score_forecasts(arguments: RollingArguments) -> ForecastScores:
     outcomes = own[bars[:, None] + np.arange(options.horizon), columns[:, None]].cumsum(1)
 
     rows = np.arange(max(origins[0] + 1 - HISTORY, 0) + 1, origins[-1] + 1)
-    kinds = Schedule.of(market, arguments).kinds(len(moves) - rows[0], options.horizon)
+    kinds = BarCalendar.of(market, arguments).kinds(len(moves) - rows[0], options.horizon)
     issued = Stream(market, options).extend(moves[rows], kinds, np.isin(rows, origins))
     return ForecastScores(
         market, options, origins[at], columns, issued[at, columns], outcomes, walk, units[at, columns]

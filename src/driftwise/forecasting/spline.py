@@ -1,5 +1,6 @@
 """The poster's spline on a stream of prices, with any optimiser tuning its penalties one round a bar."""
 
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
@@ -50,7 +51,8 @@ class SplineTrend:
 
     def extend(self, moves: Floats) -> Floats:
         claims = np.zeros((*moves.shape, len(CLAIM)))
-        for move, claim in zip(moves, claims, strict=True):
+        fits = defaultdict(list)
+        for t, move in enumerate(moves):
             if not (priced := ~np.isnan(move)).any():
                 continue
             self._logs[priced, :-1] = self._logs[priced, 1:] - move[priced, None]
@@ -60,11 +62,15 @@ class SplineTrend:
                 bars /= bars.std(1, keepdims=True) + 1e-12  # so that one step size suits every market
                 self._optimizer.step(bars[:, :train], bars[:, train:])
             if train := _training_bars(self._bars):
-                claim[:] = self._claims(_centred(self._logs[:, -train:]))
+                fits[train].append((t, self.log_penalties.copy(), _centred(self._logs[:, -train:])))
+        for alike in fits.values():  # which are solved as one batch
+            rows, log_penalties, windows = zip(*alike, strict=True)
+            made = self._claims(np.vstack(log_penalties), np.vstack(windows))
+            claims[list(rows)] = made.reshape(len(rows), -1, len(CLAIM))
         return claims
 
-    def _claims(self, bars: Floats) -> Floats:
-        fitted, ahead = self._spline.predict(self.log_penalties, bars, REACH)
+    def _claims(self, log_penalties: Floats, bars: Floats) -> Floats:
+        fitted, ahead = self._spline.predict(log_penalties, bars, REACH)
         first, last = ahead[:, 0] - fitted[:, -1], ahead[:, -1] - ahead[:, -2]
         kept = np.divide(last, first, out=np.zeros(len(bars)), where=first != 0).clip(0, 1)
         return np.column_stack([fitted[:, -1] - bars[:, -1], first, kept ** (1 / (REACH - 1))])
