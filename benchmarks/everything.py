@@ -26,7 +26,7 @@ import scipy.io
 
 import driftwise as dw
 from driftwise.bilevel import OPTIMIZERS, SmoothingSpline
-from driftwise.strategies import all_names
+from driftwise.strategies import self_contained_names
 
 FEE = 0.001
 
@@ -159,7 +159,7 @@ def bilevel(name, sample, cli):
 
 
 CASES = {
-    **{name: partial(backtest, name) for name in all_names()},
+    **{name: partial(backtest, name) for name in self_contained_names()},
     **{f"read {form}": partial(read, form) for form in WRITERS},
     "metrics and verdict": metrics,
     "report": report,

@@ -4,7 +4,7 @@ import pytest
 
 import driftwise as dw
 from driftwise.errors import StrategyError
-from driftwise.strategies import all_names
+from driftwise.strategies import all_names, self_contained_names
 
 VARIANTS = ["abo:first=mixed,noise=false,response=gross,incumbent=observation,nu=3"]
 
@@ -14,7 +14,7 @@ def test_every_strategy_conforms(spec):
     dw.check_strategy(spec)
 
 
-@pytest.mark.parametrize("name", all_names())
+@pytest.mark.parametrize("name", self_contained_names())
 def test_every_strategy_holds_a_lone_asset_and_survives_a_total_loss(name):
     alone = dw.backtest(name, pd.DataFrame({"A": [100.0, 90.0]}))
     assert alone.weights["A"].tolist() == [1]
@@ -24,7 +24,7 @@ def test_every_strategy_holds_a_lone_asset_and_survives_a_total_loss(name):
 
 
 def test_hindsight_is_not_online():
-    assert set(all_names()) - set(dw.strategy_names()) == {"best", "bcrp"}
+    assert set(all_names()) - set(dw.strategy_names()) == {"best", "bcrp", "refit", "targets"}
 
 
 class Equal(dw.Strategy):

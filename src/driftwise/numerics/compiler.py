@@ -248,6 +248,9 @@ def _object_file(module: Any, entry: str) -> bytes:
     for function in module.functions:
         if function.name.startswith("_ZN") and not function.is_declaration:
             function.linkage = "external" if function.name == entry else "internal"
+            if function.name != entry:
+                # Optimising changes how it is called, and the loader would bind later code of that name to it.
+                function.name = f"private.{function.name}"
     builder = _pass_builder()
     passes = builder.getModulePassManager()
     passes.add_refprune_pass()
