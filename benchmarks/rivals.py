@@ -43,7 +43,7 @@ def timed(run, *arguments):
 
 
 def ours(spec, prices):
-    result = dw.backtest(spec, prices)
+    result = dw.backtest(spec, prices, splits="real")  # simulated tails can look like splits
     return result.weights, result.wealth
 
 

@@ -85,7 +85,7 @@ except IndexError:
 
 def test_other_numba_code_compiles_and_can_call_ours():
     for spec in ("bah", "tco", "eg"):  # which leave optimised copies of `normalise` in the process
-        dw.backtest(spec, "djia", lag=1)
+        driftwise.backtest(spec, "djia", lag=1)
     scope = {"normalise": normalise}
     exec("def scaled(x):\n normalise(x)\n return x", scope)
     assert scope["scaled"].__module__ is None

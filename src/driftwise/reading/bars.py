@@ -91,7 +91,8 @@ def shape_of(values: Floats, header: Sequence[str], dated: bool) -> Shape | None
     logs = np.log(values[-_ROWS:, :_COLUMNS])
     steps = np.fmax(np.abs(logs[1:] - logs[:-1]), 0).sum(axis=0) / (len(logs) - 1)
     wild = steps > max(0.1, 5 * np.sort(steps[steps > 0])[:3].max(initial=0))  # as a volume is
-    calm = np.flatnonzero((steps > 0) & ~wild)
+    signed = (values[-_ROWS:, :_COLUMNS] < 0).any(axis=0)  # returns, signals or weights
+    calm = np.flatnonzero((steps > 0) & ~wild & ~signed)
     distances = np.fmax(np.abs(np.diff(logs[:, calm])), 0).sum(axis=0) / len(logs)
     near = (distances < 5 * (steps[calm[1:]] + steps[calm[:-1]])).tolist()
     starts = [(at, width) for width in (4, 3) for at in range(len(calm) + 1 - width)]

@@ -58,7 +58,8 @@ def known_from(index: pd.Index, market: Market, close_time: str = "16:00") -> pd
     if not isinstance(index, pd.DatetimeIndex) or not isinstance(closes, pd.DatetimeIndex):
         return index
     if index.is_normalized:
-        return index.tz_localize(None) if closes.normalize().is_unique else index.tz_localize(None) + DAY
+        daily = closes.is_normalized or closes.normalize().is_unique
+        return index.tz_localize(None) if daily else index.tz_localize(None) + DAY
     clock, zone = read_close_time(close_time)
     times = on_market_clock(index, market, zone)
     return times - clock if closes.is_normalized else times
