@@ -20,7 +20,7 @@ def main() -> None:
     browser = shutil.which("chromium") or shutil.which("chromium-browser")
     if not browser:
         raise SystemExit("Install Chromium, and put it on PATH.")
-    comparison = dw.compare(["gp-kelly", "olmar", "crp", "bcrp"], "nyse-n", fee=0.0025)
+    comparison = dw.compare(["min-variance", "risk-parity", "olmar"], "us-stocks", fee=0.0005)
     as_root = ["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
     with TemporaryDirectory() as folder:
         page = dw.write_report(comparison, Path(folder, "report.html"), reruns=0)
