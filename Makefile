@@ -4,7 +4,7 @@ BIN := .venv/bin
 .PHONY: demo docs test test-bounds lint bench-install
 
 demo: .venv/.installed
-	$(BIN)/driftwise compare us-stocks -s abo -s gp-kelly -s min-variance -s risk-parity -s crp -s bah -s bcrp \
+	$(BIN)/driftwise compare us-stocks -s abo -s gp-kelly -s min-variance -s risk-parity -s crp -s bcrp \
 		--fee 0.0005 --fill open --impact 1 --start 2006 --report demo.html
 
 docs: .venv/.dev

@@ -60,6 +60,8 @@ def sizes_and_rules(result: "Result") -> list[str]:
         counted(len(result.record.assets), "asset"),
         "fees by asset" if rules.named_fees else f"fee {rules.fee * 1e4:g} bps",
         f"lag {rules.lag}",
+        *(["filled at the open"] if rules.fill == "open" else []),
+        *([f"impact {rules.impact:g} on {rules.capital:,.0f}"] if rules.impact else []),
     ]
 
 
