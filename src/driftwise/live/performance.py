@@ -14,8 +14,8 @@ from driftwise.errors import InputError
 from driftwise.live.book import Book
 from driftwise.live.positions import model_prices
 from driftwise.live.results import Performance
-from driftwise.live.rows import labels
 from driftwise.live.settings import names_code
+from driftwise.markets.calendar import labels_of
 from driftwise.strategies.bah import BAH
 
 
@@ -29,7 +29,7 @@ def measure(book: Book, benchmark: object = None) -> Performance | None:
     periods = {key: json.loads(body) for key, body in book.file.records("model", int(keys[0]) + 1)}
     log_growth, model_costs = np.array([[0.0, 0.0], *periods.values()]).T
     model = np.exp(log_growth.cumsum())[np.searchsorted(np.fromiter(periods, np.int64), keys, "right")]
-    paths = pd.DataFrame({"real": list(marks.values()), "model": model}, labels(keys, head.dated))
+    paths = pd.DataFrame({"real": list(marks.values()), "model": model}, labels_of(keys, head.dated))
     if benchmark is not None:
         paths["benchmark"] = _benchmark_path(book, benchmark, keys)
     elif head.benchmark and not names_code(head.benchmark):

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from driftwise.arrays import Bools, Floats, Ints
+from driftwise.markets.calendar import labels_of
 from driftwise.markets.market import Market
 
 AS_TRADED = "close"  # the field with the price that a volume was traded at. No signal may have this name
@@ -90,7 +91,7 @@ class Rows:
         as_traded = named.pop(AS_TRADED, None)
         return Market(
             np.ascontiguousarray(self.moves),
-            labels(self.keys, dated),
+            labels_of(self.keys, dated),
             tuple(assets),
             "the account",
             quoted_prices=self.prices if named else None,
@@ -99,10 +100,6 @@ class Rows:
             zone=pd.Timestamp(0, tz=zone).tz if zone else None,
             span=span,
         )
-
-
-def labels(keys: Ints, dated: bool) -> pd.Index:
-    return pd.DatetimeIndex(keys.view("datetime64[us]")) if dated else pd.Index(keys)
 
 
 def label(key: int, dated: bool) -> Any:

@@ -22,6 +22,11 @@ def stamps_of(labels: pd.Index) -> Ints:
     return np.array(labels, np.int64)
 
 
+def labels_of(stamps: Ints, dated: bool) -> pd.Index:
+    """The reverse of `stamps_of`."""
+    return pd.DatetimeIndex(stamps.view("datetime64[us]")) if dated else pd.Index(stamps)
+
+
 def years_between(closes: pd.Index) -> Floats:
     """The length of each period."""
     if isinstance(closes, pd.DatetimeIndex):

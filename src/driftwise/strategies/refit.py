@@ -8,7 +8,7 @@ import pandas as pd
 from driftwise.engine.states import State, carry_over
 from driftwise.engine.strategy import Effort, Period, Strategy
 from driftwise.errors import InputError, StrategyError
-from driftwise.markets.calendar import date_text
+from driftwise.markets.calendar import date_text, labels_of
 from driftwise.parameters import parameter
 from driftwise.strategies import load_own
 
@@ -65,8 +65,7 @@ class Refit(Strategy):
         if period.age < self.window or (period.age - self.window) % self.every:
             return
         rows = np.arange(period.age + 1, period.age + 1 + self.window) % self.window
-        stamps = state.stamps[rows]
-        index = stamps.view("datetime64[us]") if isinstance(period.time, pd.Timestamp) else stamps
+        index = labels_of(state.stamps[rows], isinstance(period.time, pd.Timestamp))
         window = pd.DataFrame(state.returns[rows], index, state.assets).dropna(axis="columns")
         if window.empty:
             return

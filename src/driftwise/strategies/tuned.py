@@ -17,6 +17,7 @@ from driftwise.engine.states import State, carry_over, conform_weights
 from driftwise.engine.strategy import Effort, Period, Strategy, begun, show
 from driftwise.engine.trader import Trader
 from driftwise.errors import InputError
+from driftwise.markets.calendar import labels_of
 from driftwise.markets.market import Market
 from driftwise.parameters import parameter
 from driftwise.strategies.mix import Mix, MixState
@@ -108,7 +109,7 @@ class Challenger(Tuning):
         """Search, and leave `state.inner` ready for `period`."""
         rows = np.arange(max(period.age - self.memory, 0), period.age + 1) % len(state.recent)
         born, stamps, given_rules = period.number + 1 - len(rows), state.stamps[rows], period.feed.rules
-        closes = pd.Index(stamps.view("datetime64[us]") if isinstance(period.time, pd.Timestamp) else stamps)
+        closes = labels_of(stamps, isinstance(period.time, pd.Timestamp))
         fields = {name: ring[rows] for name, ring in vars(state.fields).items()}
         market = Market(state.recent[rows], closes, tuple(state.assets), field_values=fields)
         rules = Rules(
