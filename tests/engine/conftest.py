@@ -21,7 +21,7 @@ def random_bars():
             prices[0, 2], prices[-1, 1], prices[5, 4] = 50.0, 50.0, 50.0
         market = dw.load(pd.DataFrame(prices, pd.bdate_range("2021-01-01", periods=closes), list("ABCDE")))
         fields = {
-            "open": prices * random.lognormal(0, 0.02, prices.shape),
+            "open": np.where(prices == 0, 20, prices) * random.lognormal(0, 0.02, prices.shape),
             "volume": np.where(np.isnan(prices), np.nan, random.lognormal(12, 1, prices.shape)),
             "score": random.normal(size=prices.shape),
         }

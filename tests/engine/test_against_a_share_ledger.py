@@ -81,7 +81,7 @@ def share_ledger(market, targets, rules, as_given):
 
         tradable, price = row > 0, last
         if rules.fill == "open":
-            tradable = (prices[close + 1] > 0) & ~gone
+            tradable = (opens[close + 1] > 0) & ~gone
             price = np.where(tradable, opens[close + 1], last)
         tradable = tradable & ((rates < np.inf) | (rules.impact == 0))
         held = shares * price

@@ -51,6 +51,16 @@ def test_the_old_holdings_earn_the_night():
     assert dw.backtest(dw.Targets(table(A=[1, 0])), market, fill="open").wealth == approx(140 / 110)
 
 
+@pytest.mark.parametrize("before", [100, _])
+@pytest.mark.parametrize(("targets", "wealth"), [([0, 0, 0.5], 0.5), ([1, 1, 0], 0.4)])
+def test_the_open_does_not_know_that_the_close_will_be_zero(tmp_path, before, targets, wealth):
+    closes = table(A=[100, 100, before, 0], B=100)
+    for asset, opens in {"A": [100, 100, before, 40], "B": 100}.items():
+        file = pd.DataFrame({"Open": opens, "Close": closes[asset], "Adj Close": closes[asset] / 2})
+        file.rename_axis("Date").to_csv(tmp_path / f"{asset}.csv")
+    assert dw.backtest(dw.Targets(table(A=targets)), dw.load(tmp_path), fill="open").wealth == approx(wealth)
+
+
 def test_a_short_gains_from_a_fall():
     assert dw.backtest(LONG_SHORT, table(A=[100, 110], B=[100, 80]), short=True).wealth == approx(1.25)
 

@@ -25,17 +25,18 @@ class Trades:
 
     record: Record
     rules: Rules
-    moves: Floats  # by period, as is `since_open`
-    since_open: Floats | None
+    moves: Floats  # by period, as is `to_open`
+    to_open: Floats | None
 
     @cached_property
     def holdings(self) -> Floats:
         """What was held before each period's trade."""
         record, held = self.record, np.empty(self.record.weights.shape)
         moves = self.moves
-        if self.since_open is not None:  # from one open to the next
-            moves = np.nan_to_num(self.since_open, nan=1.0)
-            moves[:-1] *= np.where(self.moves[1:] > 0, self.moves[1:] / moves[1:].clip(1e-300), 1.0)
+        if self.to_open is not None:  # from one open to the next
+            nights = np.nan_to_num(self.to_open, nan=1.0)
+            moves = np.nan_to_num(moves, nan=1.0) / nights
+            moves[:-1] *= nights[1:]
         _drift(record.weights, moves, self._growth_to_next_trade, held)
         for each in record.delistings:
             held[each.period + 1 : each.period + 2, record.assets.index(each.asset)] = 0.0

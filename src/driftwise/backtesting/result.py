@@ -18,7 +18,7 @@ from driftwise.engine.costs import Charges
 from driftwise.engine.limits import DUST
 from driftwise.engine.rules import Rules
 from driftwise.engine.strategy import Hindsight, Strategy
-from driftwise.engine.tape import since_open, with_cash
+from driftwise.engine.tape import to_open, with_cash
 from driftwise.engine.trader import Record, Trader
 from driftwise.errors import InputError
 from driftwise.markets.calendar import periods_per_year
@@ -161,8 +161,8 @@ class Result(Plottable):
     @cached_property
     def settled(self) -> Trades:
         traded, rows = with_cash(self.market, self.rules), slice(self.warmup + 1, None)
-        days = since_open(traded, self.rules, self.warmup)[rows] if self.rules.fill == "open" else None
-        return Trades(self.record, self.rules, traded.moves[rows], days)
+        nights = to_open(traded, self.rules, self.warmup)[rows] if self.rules.fill == "open" else None
+        return Trades(self.record, self.rules, traded.moves[rows], nights)
 
     @cached_property
     def holdings(self) -> pd.DataFrame:

@@ -47,7 +47,7 @@ class Listing(NamedTuple):
     in_order: bool  # whether they are the tape's first columns, which can be copied as one piece
     unlisted: Ints
     moves: Floats
-    since_open: Floats
+    to_open: Floats
     money_traded: Floats
     illiquidity: Floats  # at the close before
     latest_illiquidity: Floats
@@ -85,13 +85,13 @@ def _pass_row(run: Workspace, row: int, weights: Floats) -> int:
         for i in range(len(columns)):
             moves[i] = tape.moves[row + 1, columns[i]]
     for i in range(len(columns) if terms.at_open else 0):
-        listing.since_open[i] = tape.since_open[row + 1, columns[i]]
+        listing.to_open[i] = tape.to_open[row + 1, columns[i]]
     for i in range(len(columns) if impact else 0):
         listing.illiquidity[i] = listing.latest_illiquidity[i]
         listing.money_traded[i] = tape.money_traded[row + 1, columns[i]]
     bar = Bar(
         moves,
-        listing.since_open,
+        listing.to_open,
         listing.illiquidity,
         listing.latest_illiquidity,
         tape.due[row],

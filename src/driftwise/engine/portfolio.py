@@ -53,7 +53,7 @@ class Bar(NamedTuple):
     """One period of the market, by listed asset."""
 
     moves: Floats  # NaN where there is no price
-    since_open: Floats  # the close over the open, where orders fill at the open
+    to_open: Floats  # the open over the last price, where orders fill at the open. NaN where there is none
     illiquidity: Floats  # as known at the close before
     latest_illiquidity: Floats  # at this close, once the period is over
     due: bool  # whether weights were chosen at the close before
@@ -115,9 +115,8 @@ def open_period(portfolio: Portfolio, terms: Terms, bar: Bar, weights: Floats) -
         tradable[i] = ledger.unpriced[i] == 0
     if terms.at_open:
         for i in range(len(tradable)):
-            scratch[i] = bar.moves[i] / bar.since_open[i] if bar.moves[i] > 0.0 else np.nan
-            tradable[i] = bar.moves[i] > 0.0
-        overnight = revalue(holdings, scratch, 0.0)
+            tradable[i] = bar.to_open[i] > 0.0
+        overnight = revalue(holdings, bar.to_open, 0.0)
     if costs.impact_scale > 0.0:
         for i in range(len(tradable)):
             queue.illiquidity[newest, i] = bar.illiquidity[i]
@@ -142,7 +141,9 @@ def close_period(portfolio: Portfolio, terms: Terms, bar: Bar, fill: Fill) -> tu
     """Apply the period's prices. Returns its log growth, what holding cost, and whether an asset has left."""
     ledger, holdings = portfolio.ledger, portfolio.ledger.holdings
     charges = holding_charges(terms.costs, holdings, bar.years)
-    growth, left = revalue(holdings, bar.since_open if terms.at_open else bar.moves, paid(charges)), False
+    for i in range(len(holdings) if terms.at_open else 0):
+        portfolio.scratch[i] = bar.moves[i] / bar.to_open[i] if bar.to_open[i] > 0.0 else bar.moves[i]
+    growth, left = revalue(holdings, portfolio.scratch if terms.at_open else bar.moves, paid(charges)), False
     if count_unpriced(ledger.unpriced, bar.moves):
         survives, left = delist(
             terms.costs, holdings, ledger.unpriced, bar.moves, terms.delist_after, portfolio.sold

@@ -19,7 +19,7 @@ class Tape(NamedTuple):
     """Rows are closes. Strategies never see it."""
 
     moves: Floats
-    since_open: Floats  # empty unless orders fill at the open
+    to_open: Floats  # empty unless orders fill at the open
     money_traded: Floats  # empty unless there is impact
     fields: Floats  # closes by fields by assets
     due: Bools  # whether weights are chosen at each close
@@ -37,7 +37,7 @@ def tape_of(market: Market, rules: Rules, fields: Sequence[str], first: int) -> 
         stacked[:, row] = market.field_values[name]
     tables = (
         market.moves,
-        since_open(market, rules, max(-first, 0)) if rules.fill == "open" else _UNUSED,
+        to_open(market, rules, max(-first, 0)) if rules.fill == "open" else _UNUSED,
         _money_traded(market) if rules.impact else _UNUSED,
         stacked,
     )
@@ -77,21 +77,25 @@ def due_closes(rules: Rules, closes: pd.Index, first: int) -> Bools:
     return np.asarray((counts == 0) | ((counts > 0) & (np.diff(spans, prepend=spans[0]) != 0)))
 
 
-def since_open(market: Market, rules: Rules, warmup: int) -> Floats:
-    """Each close over its open: NaN where there is no close, and 0 at a total loss. Cash earns overnight."""
-    if "open" not in market.field_values or market.quoted_prices is None:
+def to_open(market: Market, rules: Rules, warmup: int) -> Floats:
+    """Each open over the last price before it, or NaN where there is none. Cash earns overnight."""
+    moves, closes = market.moves, market.quoted_prices
+    if "open" not in market.field_values or closes is None:
         raise DataError(f"Filling at the open needs opening prices, and {market.name} has none.")
     with np.errstate(divide="ignore", invalid="ignore"):
-        ratios = np.where(market.moves > 0, market.quoted_prices / market.field_values["open"], market.moves)
+        last = closes / moves
+        for row, column in np.argwhere(moves == 0):  # a total loss tells nothing of the price before it
+            earlier = closes[:row, column]
+            last[row, column] = np.r_[np.nan, earlier[earlier > 0]][-1]
+        ratios = market.field_values["open"] / last
     if rules.cash:
-        ratios[:, -1] = 1.0
-    priced = market.moves > 0
-    lacking = priced & ~((ratios > 0) & (ratios < np.inf))
+        ratios[:, -1] = moves[:, -1]
+    ratios[~((ratios > 0) & (ratios < np.inf))] = np.nan
+    priced = moves > 0
+    lacking = priced & np.isnan(ratios)
     if lacking.any():
-        ratios[lacking] = 1.0
-        lacking[1:] &= np.logical_or.accumulate(
-            priced[:-1]
-        )  # nothing is traded before an asset's first close
+        ratios[lacking] = moves[lacking]
+        lacking[1:] &= np.logical_or.accumulate(priced[:-1])  # nothing is traded before its first close
         lacking[: warmup + 1] = False
     if lacking.any():
         row, column = np.argwhere(lacking)[0]

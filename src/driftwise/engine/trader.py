@@ -202,12 +202,12 @@ class Trader:
 
     def _run(self, tape: Tape, log: loop.Log, columns: Any) -> loop.Workspace:
         size = len(columns)
-        moves, since_open, money, illiquidity, relatives = np.zeros((5, size))
+        moves, to_open, money, illiquidity, relatives = np.zeros((5, size))
         listing = loop.Listing(
             columns,
             columns.tolist() == list(range(size)),
             np.flatnonzero(np.bincount(columns, minlength=tape.moves.shape[1]) == 0),
-            *(moves, since_open, money, illiquidity, self.illiquidity(), relatives),
+            *(moves, to_open, money, illiquidity, self.illiquidity(), relatives),
             np.zeros(size, np.bool_),
             np.zeros((tape.fields.shape[1], size)),
         )
@@ -222,7 +222,7 @@ class Trader:
         if is_compiled(strategy.step):
             return strategy.step
         named, labels = dict(zip(fields, listing.fields, strict=True)), market.labels
-        arrays = listing.moves, listing.since_open, listing.illiquidity, listing.latest_illiquidity
+        arrays = listing.moves, listing.to_open, listing.illiquidity, listing.latest_illiquidity
         shortcuts = Shortcuts()
 
         def step(state: Any, period: Period) -> None:

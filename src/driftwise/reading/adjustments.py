@@ -71,11 +71,14 @@ def bar_fields(grid: Grid) -> tuple[dict[str, Floats], Floats | None]:
     fields, closes = {name: grid.fields[name] for name in BAR_FIELDS if name in grid.fields}, None
     if fields and (given := grid.fields.get("close")) is not None:
         closes = np.where(given > 0, given, np.where(np.isnan(given).all(axis=0), grid.values, np.nan))
+        factors = grid.values / closes
+        if (lost := grid.values == 0).any():  # a close of zero does not show its bar's adjustment
+            factors[lost] = _carried(factors)[lost]
     for name, values in fields.items():
         least = 0 if name == "volume" else np.finfo(float).tiny
         values[(values < least) | np.isinf(values) | np.isnan(grid.values)] = np.nan
         if closes is not None and name != "volume":
-            values *= grid.values / closes
+            values *= factors
     return {name: values for name, values in fields.items() if not np.isnan(values).all()}, closes
 
 

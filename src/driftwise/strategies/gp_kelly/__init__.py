@@ -162,7 +162,7 @@ class GPKelly(Strategy):
 
         since_fill, earned, delay = relatives, relatives, period.lag
         if period.feed.terms.at_open:  # an order earns from open to open, which is known one close later
-            since_fill = np.where(tradable, period.feed.bar.since_open, relatives)
+            since_fill = np.where(tradable, relatives / period.feed.bar.to_open, relatives)
             earned, delay = state.last_day * relatives / since_fill, delay + 1
             state.last_day = since_fill
         call(forecast, state, state.model, now, earned, tradable, period.age, delay, 1.0 - 1.0 / state.life)
