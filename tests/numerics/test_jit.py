@@ -115,3 +115,14 @@ print(dw.backtest("abo:first=mixed,response=log", "djia", end=120).trader.state.
 """
     without_fma = "glibc.cpu.hwcaps=-FMA,-AVX2"  # changes the system's exp and log
     assert run(code) == run(code, NUMBA_CPU_NAME="generic", GLIBC_TUNABLES=without_fma)
+
+
+def test_a_square_is_a_product_of_the_same_type_and_other_powers_stay():
+    @kernel
+    def squares(x, n):
+        return x**2, n**2, n**2.0
+
+    assert repr(squares(1.5, 3)) == "(2.25, 9, 9.0)"
+    (_, part), *_ = squares._parts.values()
+    assert "int_power" not in str(part._final_module)
+    assert kernel(lambda x, n: x**3 + 2**n)(1.5, 3) == 11.375

@@ -7,6 +7,7 @@ inside each caller. Here a function is only translated, to a `_Part`. The rest i
 import gc
 import inspect
 import logging
+import operator
 import pkgutil
 import sys
 from collections.abc import Callable, Iterator
@@ -24,10 +25,13 @@ from numba import _dispatcher, _dynfunc, types
 from numba.core import cgutils, compiler, config
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.compiler_machinery import FunctionPass, register_pass
 from numba.core.environment import Environment
+from numba.core.ir_utils import find_const, guard
 from numba.core.registry import CPUDispatcher, cpu_target
 from numba.core.runtime import rtsys
 from numba.core.typing.templates import AbstractTemplate
+from numba.core.untyped_passes import IRProcessing
 from numba.extending import as_numba_type, intrinsic, lower_builtin
 
 from driftwise import progress
@@ -65,6 +69,31 @@ class _Part(JITCodeLibrary):  # type: ignore[misc]
 
     def _get_module_for_linking(self) -> Any:
         return self._final_module
+
+
+@register_pass(mutates_CFG=False, analysis_only=False)
+class _Squares(FunctionPass):  # type: ignore[misc]
+    """Makes `x ** 2` a product. Numba makes it a loop, which stops SIMD around it unless loops are unrolled."""
+
+    _name = "driftwise_squares"
+
+    def __init__(self) -> None:
+        super().__init__()
+
+    def run_pass(self, state: Any) -> bool:
+        for block in state.func_ir.blocks.values():
+            for each in block.find_exprs("binop"):
+                if each.fn is operator.pow and repr(guard(find_const, state.func_ir, each.rhs)) == "2":
+                    each.fn, each.rhs = operator.mul, each.lhs
+        return True
+
+
+class _Pipeline(compiler.CompilerBase):  # type: ignore[misc]
+    def define_pipelines(self) -> list[Any]:
+        passes = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
+        passes.add_pass_after(_Squares, IRProcessing)
+        passes.finalize()
+        return [passes]
 
 
 class _MachineCode(NamedTuple):
@@ -146,7 +175,7 @@ class CompiledFunction(CPUDispatcher):  # type: ignore[misc]
             else:
                 contexts = self.typingctx, self.targetctx
                 description = compiler.compile_extra(
-                    *contexts, self.py_func, argument_types, None, self._flags(), {}, part
+                    *contexts, self.py_func, argument_types, None, self._flags(), {}, part, _Pipeline
                 ).fndesc
                 description.typemap = description.calltypes = None
                 part.finalize()
