@@ -6,11 +6,10 @@ from driftwise.numerics.log_optimal import maximise_growth
 from driftwise.numerics.simplex import uniform
 
 
-def solve(relatives, start=None, rows=None):
-    weights = uniform(relatives.shape[1]) if start is None else start.copy()
-    rows = np.arange(len(relatives)) if rows is None else rows
-    maximise_growth(np.ascontiguousarray(relatives), rows, weights)
-    return weights
+def solve(relatives, stops=None):
+    portfolios = np.empty((len(stops or [1]), relatives.shape[1]))
+    maximise_growth(relatives.T.copy(), np.array(stops or [len(relatives)]), portfolios)
+    return portfolios if stops else portfolios[0]
 
 
 def assert_optimal(relatives, weights):
@@ -42,24 +41,23 @@ def test_kelly_bets_on_each_horse_as_often_as_it_wins(horses):
     random = np.random.default_rng(0)
     winners = random.integers(horses, size=300)
     relatives = np.eye(horses)[winners] * random.uniform(1, 9, horses)
-    for start in (None, np.eye(horses)[0]):
-        assert solve(relatives, start) == pytest.approx(
-            np.bincount(winners, minlength=horses) / 300, abs=1e-11
-        )
+    assert solve(relatives) == pytest.approx(np.bincount(winners, minlength=horses) / 300, abs=1e-11)
 
 
-def test_only_the_given_rows_count():
-    relatives = np.array([[2.0, 1.0], [1e-3, 9.0], [0.5, 1.0]])
-    assert solve(relatives, rows=np.array([0, 2])) == pytest.approx([0.5, 0.5], abs=1e-12)
+def test_only_the_periods_up_to_a_stop_count():
+    relatives = np.array([[2.0, 1.0], [0.5, 1.0], [1e-3, 9.0]])
+    assert solve(relatives, [0, 1, 2, 2]) == pytest.approx(
+        np.array([[0.5, 0.5], [1, 0], [0.5, 0.5], [0.5, 0.5]]), abs=1e-11
+    )
 
 
 @pytest.mark.parametrize("relatives", [np.ones((5, 3)), np.full((4, 3), [[1.1], [0.9], [1.0], [1.3]])])
-def test_a_start_that_is_optimal_stays(relatives):
+def test_assets_that_moved_alike_get_equal_weights(relatives):
     assert solve(relatives).tolist() == uniform(3).tolist()
 
 
 @pytest.mark.parametrize("oddity", ["none", "twins", "flat", "ticks", "zeros", "extremes"])
-def test_awkward_markets_from_any_start(oddity):
+def test_awkward_markets(oddity):
     random = np.random.default_rng(1)
     for _ in range(400):
         periods, assets = random.integers(1, 70), random.choice([1, 2, 3, 8, 30, 120])
@@ -74,5 +72,6 @@ def test_awkward_markets_from_any_start(oddity):
             relatives[:, 1:] *= random.random((periods, assets - 1)) > 0.1
         elif oddity == "extremes":
             relatives *= random.choice([1.0, 1e-8, 1e8], relatives.shape, p=[0.9, 0.05, 0.05])
-        for start in (None, np.eye(assets)[-1], solve(relatives[: periods // 2 + 1])):
-            assert_optimal(relatives, solve(relatives, start))
+        stops = [periods] if oddity == "zeros" else sorted(random.integers(1, periods + 1, 4))
+        for stop, weights in zip(stops, solve(relatives, stops), strict=True):
+            assert_optimal(relatives[:stop], weights)

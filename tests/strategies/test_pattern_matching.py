@@ -5,7 +5,7 @@ import pytest
 import driftwise as dw
 from driftwise.numerics.log_optimal import maximise_growth
 from driftwise.numerics.simplex import uniform
-from driftwise.strategies.parts.windows import keep_lowest
+from driftwise.strategies.parts.windows import order_by_rank
 
 DATASETS = ("djia", "msci", "sp500", "tse")
 REFERENCE = {  # from an independent implementation with an exact solver
@@ -58,7 +58,7 @@ def play(expert, past):
     window, select = expert
     portfolio = uniform(past.shape[1])
     if len(past) > window + 1 and len(rows := np.array(select(past))):
-        maximise_growth(past, rows, portfolio)
+        maximise_growth(past[rows].T.copy(), np.array([len(rows)]), portfolio[None])
     return portfolio
 
 
@@ -120,13 +120,15 @@ def test_learns_a_rotation(spec):
     assert (held * relatives).sum(axis=1)[-10:] == pytest.approx(1.1, abs=2e-3)
 
 
-def test_the_lowest_scores_are_kept_in_order_and_earlier_rows_win_ties():
+def test_the_lowest_scores_come_first_and_earlier_rows_win_ties():
     random = np.random.default_rng(0)
     for _ in range(300):
-        scores = random.choice([*random.normal(size=random.integers(1, 40)), np.inf], 60)
-        rows, count = np.flatnonzero(random.random(60) < 0.7), random.integers(0, 60)
-        expected = np.sort(rows[np.argsort(scores[rows], kind="stable")[:count]])
-        assert rows[: keep_lowest(scores, rows, count, np.empty(60))].tolist() == expected.tolist()
+        values = random.lognormal(0, random.choice([1e-9, 0.1, 30]), random.integers(1, 40))
+        scores, ranks = random.choice([*values, 0, np.inf], 60), np.sort(random.integers(0, 61, 5))
+        rows = np.empty(60, np.int64)
+        order_by_rank(scores, ranks, rows, rows.copy())
+        for rank in ranks:
+            assert set(rows[:rank]) == set(np.argsort(scores, kind="stable")[:rank])
 
 
 @pytest.mark.parametrize("spec", ["bk:window=3,radius=0.8", "bnn:window=3", "corn-u:window=3"])

@@ -1,109 +1,292 @@
 """The log-optimal portfolio: the b on the simplex that maximises Σ log b·x over some periods' relatives x.
 
-Few assets are held at the optimum. So Newton's method runs on a shortlist, and a pass over all the assets
-either proves the answer optimal or names those to add.
+Few assets are held at the optimum, so Newton's method runs on a shortlist. Every other asset has a ceiling on its
+gradient, Σ (x / b·x − 1), and is looked at only when that is above 0. The ceilings outlast the addition of periods,
+so a series of growing selections costs little more than the largest.
 """
+
+import math
+from typing import NamedTuple
 
 import numpy as np
 
 from driftwise.arrays import Floats, Ints
-from driftwise.numerics.jit import compiled, kernel
-from driftwise.numerics.log_newton import optimise_shortlist
-from driftwise.numerics.simplex import normalise
+from driftwise.numerics.jit import compiled, kernel, vectorised
+from driftwise.numerics.simplex import dot, normalise
+from driftwise.numerics.simplex_qp import Face, minimise
 
-WIDEST_START = 64  # from more assets than this, it is quicker to start afresh
 NEWCOMERS = 3  # a round may add this many assets, or as many as are held
-GRADIENT_TOLERANCE = 1e-13
-MOST_ROUNDS = 200
+TOLERANCE = 1e-13  # of a gradient, for each period
+# Steps are measured by the root mean square of the change in the periods' growth.
+STALE = 0.02  # after steps of this much, the curvature is worked out again
+PRECISION = 3e-12  # of a gradient, for each period
+MOST_ROUNDS = MOST_STEPS = 200
+BLOCK = 256  # periods whose products are summed while they are in the fastest cache
+
+
+class _Search(NamedTuple):
+    columns: Floats
+    shortlist: Ints  # those held come first
+    weights: Floats
+    ceilings: Floats
+    squares: Floats  # Σ (x − 1)², by asset
+    inverse: Floats  # 1 / b·x, by period
+    earlier: Floats  # the same, for the portfolio that the ceilings hold for
+    growth: Floats  # room for b·x
+
+
+class _Newton(NamedTuple):
+    """Room for a shortlist of up to `len(curvature)` assets."""
+
+    face: Face
+    curvature: Floats
+    excesses: Floats  # x / b·x − 1, for a block of periods
+    vectors: Floats
 
 
 @compiled
-def maximise_growth(relatives: Floats, rows: Ints, weights: Floats) -> None:
-    """Move the portfolio `weights` to one that is log-optimal over `relatives[rows]`.
+def _room_for(size: int) -> _Newton:
+    integers = np.empty(size + 1, np.int64)
+    face = Face(integers[:1], integers[1:], np.empty((size, size)), np.empty((2, size)))
+    return _Newton(face, np.empty((size, size)), np.empty((size, BLOCK)), np.empty((3, size)))
 
-    Relatives are at least 0, and not all 0 in any row. Assets that moved alike in every row get equal weights.
+
+@compiled
+def maximise_growth(columns: Floats, stops: Ints, portfolios: Floats) -> None:
+    """Fill `portfolios[k]` with one that is log-optimal over the first `stops[k]` periods. The `stops` ascend.
+
+    `columns` are relatives, assets by periods. They are above 0, or with one stop at least 0 and not all 0 in any
+    period. Assets that moved alike in every period get equal weights.
     """
-    inverse_growth, gradient = np.empty(len(rows)), np.empty(len(weights))
-    shortlist = np.empty(len(weights), dtype=np.int64)
-    held = _list_held(weights, shortlist)
-    if not _invert_growth(relatives, rows, weights, shortlist[:held], inverse_growth):
-        held = len(weights)
-        for i in range(held):
-            weights[i], shortlist[i] = 1.0 / held, i
-        _invert_growth(relatives, rows, weights, shortlist, inverse_growth)
-    _fill_gradient(relatives, rows, inverse_growth, gradient)
-    steepest = _steepest(gradient)
-    if steepest >= 0 and (held == len(weights) or held > WIDEST_START):
-        _concentrate(relatives, rows, steepest, weights)
-        held = _list_held(weights, shortlist)
-        _invert_growth(relatives, rows, weights, shortlist[:held], inverse_growth)
-        _fill_gradient(relatives, rows, inverse_growth, gradient)
-
-    for _ in range(MOST_ROUNDS):
-        if _steepest(gradient) < 0:
-            break
-        size = _list_newcomers(gradient, shortlist, _list_held(weights, shortlist))
-        optimise_shortlist(relatives, rows, shortlist[:size], inverse_growth, weights)
-        if size == len(weights):
-            break
-        _fill_gradient(relatives, rows, inverse_growth, gradient)
-        for asset in shortlist[:size]:
-            gradient[asset] = 0.0  # only rounding is left there
-    _share_among_twins(relatives, rows, weights, shortlist)
+    assets, done, newton = len(columns), 0, _room_for(16)
+    by_asset, by_period = np.empty((3, assets)), np.empty((3, columns.shape[1]))
+    weights, ceilings, squares, shortlist = by_asset[0], by_asset[1], by_asset[2], np.empty(assets, np.int64)
+    search = _Search(columns, shortlist, weights, ceilings, squares, by_period[0], by_period[1], by_period[2])
+    for i in range(assets):
+        weights[i], ceilings[i], squares[i] = 1.0 / assets, 0.0, 0.0
+    for level in range(len(stops)):
+        if stops[level] > done:
+            _add_periods(search, done, stops[level])
+            done = stops[level]
+            for _ in range(MOST_ROUNDS):
+                size = _draw_up_shortlist(search, done)
+                if not size:
+                    break
+                if size > len(newton.curvature):
+                    newton = _room_for(2 * size)
+                _optimise_shortlist(search, newton, size, done)
+                _raise_ceilings(search, done)
+                for j in range(size):
+                    ceilings[shortlist[j]] = 0.0  # only rounding is left there
+        for i in range(assets):
+            portfolios[level, i] = weights[i]
+        _share_among_twins(columns, done, portfolios[level], shortlist)
 
 
 @kernel
-def _share_among_twins(relatives: Floats, rows: Ints, weights: Floats, leaders: Ints) -> None:
-    """Settle the commonest tie between optima, which the start or the order of the assets would otherwise decide."""
+def _add_periods(search: _Search, start: int, stop: int) -> None:
+    """The first periods are measured against cash, and then choose the start."""
+    inverse, earlier, growth = (
+        search.inverse[start:stop],
+        search.earlier[start:stop],
+        search.growth[start:stop],
+    )
+    _fill_growth(search, _list_held(search) if start else 0, start, stop)
+    for k in range(len(growth)):
+        inverse[k] = earlier[k] = 1.0 / growth[k] if start else 1.0
+    for i in range(len(search.columns)):
+        gradient, square = _gradient_and_square(search.columns[i, start:], inverse)
+        search.ceilings[i] += gradient
+        search.squares[i] += square
+    if not start:
+        _concentrate(search.columns, stop, _largest(search.ceilings), search.weights)
+        _fill_growth(search, _list_held(search), 0, stop)
+        _invert(growth, inverse)
+        _raise_ceilings(search, stop)
+
+
+@kernel
+def _concentrate(columns: Floats, stop: int, asset: int, weights: Floats) -> None:
+    """Hold `asset`, and for each period that would ruin it, one that survives."""
+    for i in range(len(weights)):
+        weights[i] = i == asset
+    for k in range(stop):
+        survivor = asset
+        while columns[survivor, k] == 0.0:
+            survivor = (survivor + 1) % len(weights)
+        weights[survivor] = 1.0
+    normalise(weights)
+
+
+@kernel
+def _draw_up_shortlist(search: _Search, stop: int) -> int:
+    """List those held, and those of which more would help most. Returns the length, or 0 at the optimum."""
+    ceilings, shortlist, tolerance = search.ceilings, search.shortlist, TOLERANCE * stop
+    for i in range(len(ceilings)):
+        if ceilings[i] > tolerance:
+            ceilings[i] = _gradient(search.columns[i], search.inverse[:stop])
+    if not ceilings[_largest(ceilings)] > tolerance:
+        return 0
+    size = held = _list_held(search)
+    for j in range(held):
+        ceilings[shortlist[j]] = 0.0
+    for _ in range(held if held > NEWCOMERS else NEWCOMERS):
+        asset = _largest(ceilings)
+        if ceilings[asset] > tolerance:
+            shortlist[size], ceilings[asset] = asset, 0.0
+            size += 1
+    return size
+
+
+@kernel
+def _raise_ceilings(search: _Search, stop: int) -> None:
+    """If 1 / b·x moves by d, a gradient moves by Σ d + Σ (x − 1) d. Cauchy and Schwarz bound the second sum."""
+    shift, square = _sum_and_square_of_change(search.earlier[:stop], search.inverse)
+    for i in range(len(search.ceilings)):
+        search.ceilings[i] += shift + 1.000001 * math.sqrt(search.squares[i] * square)  # despite rounding
+    for k in range(stop):
+        search.earlier[k] = search.inverse[k]
+
+
+@kernel
+def _optimise_shortlist(search: _Search, newton: _Newton, size: int, stop: int) -> None:
+    """Newton's method, each step of which solves a quadratic on the simplex. Keeps `inverse` up to date."""
+    assets, weights, inverse, growth = (
+        search.shortlist,
+        search.weights,
+        search.inverse[:stop],
+        search.growth[:stop],
+    )
+    face, curvature, excesses, vectors = newton
+    point, slope, target = vectors[0, :size], vectors[1], vectors[2, :size]
+    drift = last = STALE
+    spread = 0.0
+    for _ in range(MOST_STEPS):
+        if drift >= STALE:
+            spread = _fill_curvature(search.columns, assets[:size], inverse, excesses, curvature)
+            face.size[0], drift = 0, 0.0
+        for j in range(size):
+            point[j] = target[j] = weights[assets[j]]
+        for j in range(size):
+            slope[j] = _gradient(search.columns[assets[j]], inverse) + dot(point, curvature[j])
+        minimise(face, curvature, slope, target)
+        for j in range(size):
+            weights[assets[j]] = target[j]
+        _fill_growth(search, size, 0, stop)
+        step, halved = _measure_step(inverse, growth)
+        if halved:  # a Newton step that at most halves any period's growth is sure to raise the objective
+            for j in range(size):
+                weights[assets[j]] = (point[j] + target[j]) / 2
+            _fill_growth(search, size, 0, stop)
+        _invert(growth, inverse)
+        if spread * step * (step / last if step < last else 1.0) < PRECISION:  # the next would shrink alike
+            break
+        drift, last = STALE if halved else drift + step, step
+
+
+@kernel
+def _fill_curvature(
+    columns: Floats, assets: Ints, inverse: Floats, excesses: Floats, curvature: Floats
+) -> float:
+    """Returns the root mean square of x / b·x − 1, summed over the assets: a step times that bounds a gradient."""
+    size, trace = len(assets), 0.0
+    for start in range(0, len(inverse), BLOCK):
+        block = inverse[start : start + BLOCK]
+        for j in range(size):
+            column, row = columns[assets[j], start:], excesses[j, : len(block)]
+            for k in range(len(block)):
+                row[k] = column[k] * block[k] - 1.0
+            for i in range(j + 1):
+                curvature[i, j] = curvature[j, i] = dot(row, excesses[i]) + (
+                    curvature[j, i] if start else 0.0
+                )
+    for j in range(size):
+        trace += curvature[j, j]
+    return math.sqrt(trace / len(inverse))
+
+
+@kernel
+def _fill_growth(search: _Search, listed: int, start: int, stop: int) -> None:
+    growth = search.growth[start:stop]
+    for k in range(len(growth)):
+        growth[k] = 0.0
+    for j in range(listed):
+        weight, column = search.weights[search.shortlist[j]], search.columns[search.shortlist[j], start:]
+        for k in range(len(growth) if weight > 0.0 else 0):
+            growth[k] += weight * column[k]
+
+
+@kernel
+def _invert(growth: Floats, inverse: Floats) -> None:
+    for k in range(len(growth)):
+        inverse[k] = 1.0 / growth[k]
+
+
+@vectorised
+def _gradient(relatives: Floats, inverse: Floats) -> float:
+    """At the optimum it is 0 for the assets held, and at most 0 for the others."""
+    total = 0.0
+    for k in range(len(inverse)):
+        total += relatives[k] * inverse[k] - 1.0
+    return total
+
+
+@vectorised
+def _gradient_and_square(relatives: Floats, inverse: Floats) -> tuple[float, float]:
+    total = square = 0.0
+    for k in range(len(inverse)):
+        total += relatives[k] * inverse[k] - 1.0
+        square += (relatives[k] - 1.0) ** 2
+    return total, square
+
+
+@vectorised
+def _sum_and_square_of_change(before: Floats, after: Floats) -> tuple[float, float]:
+    total = square = 0.0
+    for k in range(len(before)):
+        total += after[k] - before[k]
+        square += (after[k] - before[k]) ** 2
+    return total, square
+
+
+@vectorised
+def _measure_step(inverse: Floats, growth: Floats) -> tuple[float, bool]:
+    """Its size, and whether it would more than halve some period's growth."""
+    square, halved = 0.0, 0
+    for k in range(len(growth)):
+        square += (growth[k] * inverse[k] - 1.0) ** 2
+        halved += growth[k] * inverse[k] < 0.5
+    return math.sqrt(square / len(growth)), halved > 0
+
+
+@kernel
+def _share_among_twins(columns: Floats, stop: int, weights: Floats, leaders: Ints) -> None:
+    """Settle the commonest tie between optima, which the order of the assets would otherwise decide."""
     for i in range(len(weights)):
         leaders[i] = -1
-    for leader in range(len(weights)):
+    for leader in range(len(weights) if stop else 0):
         if weights[leader] == 0.0 or leaders[leader] >= 0:
             continue
         leaders[leader], twins, total = leader, 1, weights[leader]
         for i in range(len(weights)):
-            if i != leader and _moved_alike(relatives, rows, i, leader):
+            alike = 0
+            while i != leader and alike < stop and columns[i, alike] == columns[leader, alike]:
+                alike += 1
+            if alike == stop:
                 leaders[i], twins, total = leader, twins + 1, total + weights[i]
         for i in range(len(weights) if twins > 1 else 0):
-            weights[i] = total / twins if leaders[i] == leader else weights[i]
+            if leaders[i] == leader:
+                weights[i] = total / twins
 
 
 @kernel
-def _moved_alike(relatives: Floats, rows: Ints, first: int, second: int) -> bool:
-    alike = 0
-    while alike < len(rows) and relatives[rows[alike], first] == relatives[rows[alike], second]:
-        alike += 1
-    return alike == len(rows)
-
-
-@kernel
-def _list_held(weights: Floats, shortlist: Ints) -> int:
+def _list_held(search: _Search) -> int:
     held = 0
-    for i in range(len(weights)):
-        shortlist[held] = i
-        held += weights[i] > 0.0
+    for i in range(len(search.weights)):
+        if search.weights[i] > 0.0:
+            search.shortlist[held] = i
+            held += 1
     return held
-
-
-@kernel
-def _list_newcomers(gradient: Floats, shortlist: Ints, held: int) -> int:
-    """Add the most promising assets after the `held` first. Returns the new length, and spoils `gradient`."""
-    for asset in shortlist[:held]:
-        gradient[asset] = 0.0
-    longest = held + max(held, NEWCOMERS)
-    for size in range(held, longest):
-        asset = _steepest(gradient)
-        if asset < 0:
-            return size
-        shortlist[size], gradient[asset] = asset, 0.0
-    return longest
-
-
-@kernel
-def _steepest(gradient: Floats) -> int:
-    """The asset of which more would help most, or -1 if none would."""
-    steepest = _largest(gradient)
-    return steepest if gradient[steepest] > GRADIENT_TOLERANCE else -1
 
 
 @kernel
@@ -113,51 +296,3 @@ def _largest(values: Floats) -> int:
         if values[i] > largest:
             position, largest = i, values[i]
     return position
-
-
-@kernel
-def _concentrate(relatives: Floats, rows: Ints, asset: int, weights: Floats) -> None:
-    """Hold `asset`, and for each period that would ruin it, that period's best asset."""
-    for i in range(len(weights)):
-        weights[i] = i == asset
-    for row in rows:
-        if relatives[row, asset] == 0.0:
-            weights[_largest(relatives[row])] = 1.0
-    normalise(weights)
-
-
-@kernel
-def _invert_growth(relatives: Floats, rows: Ints, weights: Floats, held: Ints, inverse: Floats) -> bool:
-    """Fill `inverse` with 1 / b·x. False if some period ruins the portfolio."""
-    survives = True
-    for k in range(len(rows)):
-        row, growth = relatives[np.uint64(rows[k])], 0.0
-        for asset in held:
-            growth += weights[np.uint64(asset)] * row[np.uint64(asset)]
-        inverse[k] = 1.0 / growth
-        survives &= growth > 0.0
-    return survives
-
-
-@kernel
-def _fill_gradient(relatives: Floats, rows: Ints, inverse: Floats, gradient: Floats) -> None:
-    """The mean of x / b·x − 1, which at the optimum is 0 for the assets held and at most 0 for the others."""
-    for i in range(len(gradient)):
-        gradient[i] = 0.0
-    whole = len(rows) - len(rows) % 4
-    for k in range(0, whole, 4):  # four rows at a time make a quarter of the writes
-        a, b, c, d = (
-            relatives[rows[k]],
-            relatives[rows[k + 1]],
-            relatives[rows[k + 2]],
-            relatives[rows[k + 3]],
-        )
-        p, q, r, s = inverse[k], inverse[k + 1], inverse[k + 2], inverse[k + 3]
-        for i in range(len(gradient)):
-            gradient[i] += (p * a[i] + q * b[i]) + (r * c[i] + s * d[i]) - 4.0
-    for k in range(whole, len(rows)):
-        a, p = relatives[rows[k]], inverse[k]
-        for i in range(len(gradient)):
-            gradient[i] += p * a[i] - 1.0
-    for i in range(len(gradient)):
-        gradient[i] /= len(rows)

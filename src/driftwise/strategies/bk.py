@@ -19,5 +19,5 @@ class BK(PatternMatching):
 
     def experts(self) -> Experts:
         return Experts(
-            WITHIN_DISTANCE, (self.radius / np.arange(1, self.levels + 1)) ** 2, whole_history=True
+            WITHIN_DISTANCE, (self.radius / np.arange(self.levels, 0, -1)) ** 2, whole_history=True
         )

@@ -13,5 +13,5 @@ class BNN(PatternMatching):
     levels: int = parameter(10, "Experts for each window, taking 2% to 52% of the history.", low=1, high=1000)
 
     def experts(self) -> Experts:
-        shares = 0.02 + 0.5 * np.arange(self.levels)[::-1] / max(self.levels - 1, 1)
+        shares = 0.02 + 0.5 * np.arange(self.levels) / max(self.levels - 1, 1)
         return Experts(NEAREST, shares, whole_history=True)

@@ -17,4 +17,5 @@ class CORNK(PatternMatching):
 
     def experts(self) -> Experts:
         richest = math.ceil(self.top * self.window * self.levels * (1 - 1e-12))  # 0.1 × 30 is not quite 3
-        return Experts(CORRELATED, np.linspace(self.rho, 1, self.levels, endpoint=False), richest=richest)
+        thresholds = np.linspace(self.rho, 1, self.levels, endpoint=False)
+        return Experts(CORRELATED, thresholds[::-1].copy(), richest=richest)

@@ -23,7 +23,9 @@ class Experts(NamedTuple):
     """One expert for each cutoff and each window from `shortest` up."""
 
     match: int
-    cutoffs: Floats  # squared distances, shares of the history or correlations; those that select most first
+    cutoffs: (
+        Floats  # squared distances, shares of the history or correlations; those that select fewest first
+    )
     shortest: int = 1
     whole_history: bool = False  # whether there is one more, who selects every period
     richest: int = 0  # how many are averaged; 0 for all
@@ -55,48 +57,51 @@ class PatternMatching(Strategy):
     @compiled
     def step(state: PatternState, period: Period) -> None:
         history, experts, periods = state.history, state.experts, period.age
-        if periods > len(history.relatives):
+        if periods > history.columns.shape[1]:
             raise IndexError("The history is full: call reserve before step.")
         compound(state.log_wealths, state.expert_weights, period.relatives)
         windows.remember(history, periods - 1, period.relatives)
-        scores, spare, levels = np.empty(periods), np.empty(periods), len(experts.cutoffs)
-        for window in range(experts.shortest, min(len(history.distances) + 1, periods - 1)):
+        levels, longest = len(experts.cutoffs), len(history.distances)
+        scores, rows, stops = (
+            np.empty(periods),
+            np.empty((2, periods), np.int64),
+            np.empty(levels + 1, np.int64),
+        )
+        selected = np.empty(
+            (len(history.columns), (periods | 511) + 9)
+        )  # a size that memory can be reused for
+        for window in range(experts.shortest, longest + 1):
             windows.fill_distances(history, window, scores)
             if experts.match == CORRELATED:
                 windows.to_correlations(history, window, scores)
-            portfolios, rows = (
-                state.expert_weights[(window - experts.shortest) * levels :],
-                np.arange(periods),
+            _order(experts, scores, rows[0], rows[1], stops)
+            for level in range(levels if window >= periods - 1 else 0):
+                stops[level] = 0
+            stops[levels] = periods if periods > 1 else 0  # the whole history follows the longest window
+            count = levels + (experts.whole_history and window == longest)
+            windows.gather(history, rows[0, : stops[count - 1]], selected)
+            maximise_growth(
+                selected, stops[:count], state.expert_weights[(window - experts.shortest) * levels :]
             )
-            for level in range(levels):
-                # Each selects among the rows of the level before, and starts from its answer.
-                kept, portfolio = _narrow(experts, level, scores, rows, spare), portfolios[level]
-                for i in range(len(portfolio)):
-                    portfolio[i] = portfolios[max(level - 1, 0), i] if kept else 1.0 / len(portfolio)
-                if kept and (level == 0 or kept < len(rows)):
-                    maximise_growth(history.relatives, rows[:kept], portfolio)
-                rows = rows[:kept]
-        if experts.whole_history and periods > 1:
-            maximise_growth(history.relatives, np.arange(periods), state.expert_weights[-1])
         blend(state.log_wealths, state.expert_weights, experts.richest, state.weights)
 
     def reserve(self, state: PatternState, periods: int) -> PatternState:
         return state._replace(history=windows.with_room(state.history, periods))
 
     def resize(self, state: PatternState, old: Sequence[str], new: Sequence[str]) -> PatternState:
-        past = state.history.relatives[state.history.relatives[:, 0] > 0.0]
+        past = state.history.columns[:, state.history.columns[0] > 0.0].T
         # An average past makes a newcomer neither better nor safer than the others. A flat one would be cash.
         padded = np.column_stack([past, past.mean(axis=1)])
         column_of = {asset: column for column, asset in enumerate(old)}
         relatives = padded.take([column_of.get(asset, -1) for asset in new], axis=1)
         fresh = self.init(new)
         resized: PatternState = carry_over(state._replace(history=fresh.history), fresh, old, new)
-        history = windows.history_of(relatives, self.window, len(state.history.relatives))
+        history = windows.history_of(relatives, self.window, state.history.columns.shape[1])
         return resized._replace(history=history)
 
     def effort(self, assets: int, periods: int) -> Effort:
         return Effort(
-            memory=8 * (periods * (assets + 3 * self.window) + self._count(self.experts()) * assets),
+            memory=8 * (periods * (2 * assets + 3 * self.window) + self._count(self.experts()) * assets),
             advice="Pattern matching searches the whole history each period: use fewer periods, assets or experts.",
         )
 
@@ -104,10 +109,18 @@ class PatternMatching(Strategy):
         return (self.window - experts.shortest + 1) * len(experts.cutoffs) + experts.whole_history
 
 
-@kernel
-def _narrow(experts: Experts, level: int, scores: Floats, rows: Ints, spare: Floats) -> int:
-    """Move the rows that this level selects to the front. Returns how many there are."""
-    cutoff = experts.cutoffs[level]
+@compiled
+def _order(experts: Experts, scores: Floats, rows: Ints, spare: Ints, stops: Ints) -> None:
+    """Order the periods so that each level selects the first `stops[level]` of `rows`."""
+    cutoffs = experts.cutoffs
     if experts.match == NEAREST:
-        return windows.keep_lowest(scores, rows, int(cutoff * len(scores)), spare)
-    return windows.keep_within(scores, rows, ROUNDING - cutoff if experts.match == CORRELATED else cutoff)
+        for level in range(len(cutoffs)):
+            stops[level] = int(cutoffs[level] * len(scores))
+        windows.order_by_rank(scores, stops[: len(cutoffs)], rows, spare)
+        return
+    for row in range(len(rows)):
+        rows[row] = row
+    kept = len(rows)
+    for level in range(len(cutoffs) - 1, -1, -1):
+        limit = ROUNDING - cutoffs[level] if experts.match == CORRELATED else cutoffs[level]
+        stops[level] = kept = windows.keep_within(scores, rows[:kept], limit, spare)

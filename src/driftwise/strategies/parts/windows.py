@@ -10,15 +10,16 @@ from typing import NamedTuple
 import numpy as np
 
 from driftwise.arrays import Floats, Ints
-from driftwise.numerics.jit import kernel, vectorised
+from driftwise.numerics.jit import compiled, kernel
 
 CONSTANT = 1e-12  # a window whose variance is a smaller share of its mean squared return has only rounding
+BINS, BIN_SHIFT = 512, 47  # 32 to each doubling of a score
 
 
 class History(NamedTuple):
     """Every period so far, with room for more. Row k of the tables is for windows of k + 1 periods."""
 
-    relatives: Floats  # periods by assets
+    columns: Floats  # relatives, assets by periods
     distances: Floats  # squared, from the latest window to the one that ended so many periods earlier
     sums: Floats  # of the returns in the window that ends at each period
     squares: Floats  # of the same returns
@@ -26,20 +27,15 @@ class History(NamedTuple):
 
 def history_of(relatives: Floats, longest: int, room: int) -> History:
     """The history after `relatives`, for windows of up to `longest` periods, with `room` for periods in all."""
-    history = History(np.zeros((room, relatives.shape[1])), *(np.zeros((longest, room)) for _ in range(3)))
+    history = History(np.zeros((relatives.shape[1], room)), *(np.zeros((longest, room)) for _ in range(3)))
     if len(relatives):
         _replay(history, relatives)
     return history
 
 
 def with_room(history: History, room: int) -> History:
-    extra = room - len(history.relatives)
-    if extra <= 0:
-        return history
-    relatives, *tables = history
-    return History(
-        np.pad(relatives, [(0, extra), (0, 0)]), *(np.pad(each, [(0, 0), (0, extra)]) for each in tables)
-    )
+    extra = room - history.columns.shape[1]
+    return History(*(np.pad(each, [(0, 0), (0, extra)]) for each in history)) if extra > 0 else history
 
 
 @kernel
@@ -59,7 +55,7 @@ def fill_distances(history: History, window: int, scores: Floats) -> None:
 @kernel
 def to_correlations(history: History, window: int, scores: Floats) -> None:
     """Turn the scores of `fill_distances` into minus the correlations. Infinite if either window is constant."""
-    count, latest = window * history.relatives.shape[1], len(scores) - 1
+    count, latest = window * len(history.columns), len(scores) - 1
     total, square = history.sums[window - 1, latest], history.squares[window - 1, latest]
     spread = square - total * total / count
     sums, squares, later = history.sums[window - 1], history.squares[window - 1], scores[1:]
@@ -71,49 +67,68 @@ def to_correlations(history: History, window: int, scores: Floats) -> None:
 
 
 @kernel
-def keep_within(scores: Floats, rows: Ints, limit: float) -> int:
+def keep_within(scores: Floats, rows: Ints, limit: float, spare: Ints) -> int:
     """Move to the front, in order, the rows that score at most `limit`. Returns how many there are."""
     kept = 0
-    for row in rows:
-        rows[np.uint64(kept)] = row
-        kept += scores[np.uint64(row)] <= limit
-    return kept
-
-
-@kernel
-def keep_lowest(scores: Floats, rows: Ints, count: int, spare: Floats) -> int:
-    """As `keep_within`, for the `count` rows that score lowest. Earlier rows win ties."""
-    if count == 0 or count >= len(rows):
-        return min(count, len(rows))
     for k in range(len(rows)):
-        spare[k] = scores[np.uint64(rows[k])]
-    limit, ties = _select(spare[: len(rows)], count)
-    kept = 0
-    for row in rows:
-        rows[np.uint64(kept)] = row
-        tied = scores[np.uint64(row)] == limit
-        kept += (scores[np.uint64(row)] < limit) | (tied & (ties > 0))
-        ties -= tied
+        row = rows[k]
+        rows[np.uint64(kept)] = spare[np.uint64(k - kept)] = row
+        kept += scores[np.uint64(row)] <= limit
+    dropped = rows[kept:]
+    for k in range(len(dropped)):
+        dropped[k] = spare[k]
     return kept
 
 
+@compiled
+def order_by_rank(scores: Floats, ranks: Ints, rows: Ints, bins: Ints) -> None:
+    """Order the rows so that the first `ranks[k]` score lowest. Earlier rows win ties, and no score is negative.
+
+    Such a float's leading bits rise with it. Rows are counted into bins by those, and only a bin with a rank inside is sorted.
+    """
+    bits, ends, top = scores.view(np.int64), np.zeros(BINS + 1, np.int64), 0
+    for row in range(len(rows)):
+        bins[row] = bits[row] >> BIN_SHIFT
+        top = max(top, bins[row] if scores[row] < np.inf else 0)
+    for row in range(len(rows)):
+        bins[row] = min(max(bins[row] - top + BINS - 2, 0), BINS - 1)
+        ends[np.uint64(bins[row] + 1)] += 1
+    for each in range(BINS):
+        ends[each + 1] += ends[each]
+    for row in range(len(rows)):
+        rows[np.uint64(ends[np.uint64(bins[row])])] = row
+        ends[np.uint64(bins[row])] += 1
+    each = start = 0
+    for rank in ranks:
+        while ends[each] < rank:
+            start, each = ends[each], each + 1
+        _select(scores, rows[start : ends[each]], rank - start)
+        start = rank
+
+
 @kernel
-def _select(values: Floats, rank: int) -> tuple[float, int]:
-    """The `rank`-th lowest value, and how many of the lowest `rank` equal it. A quickselect without branches."""
-    while True:
-        first, middle, last = values[0], values[len(values) // 2], values[-1]
-        pivot = max(min(first, middle), min(max(first, middle), last))
-        below = equal = kept = 0
-        for k in range(len(values)):
-            below += values[k] < pivot
-            equal += values[k] == pivot
-        if below < rank <= below + equal:
-            return pivot, rank - below
-        lower = rank <= below
-        for value in values:
-            values[np.uint64(kept)] = value
-            kept += value < pivot if lower else value > pivot
-        values, rank = values[:kept], rank if lower else rank - below - equal
+def _select(scores: Floats, rows: Ints, count: int) -> None:
+    """A quickselect, which moves to the front the `count` rows that come first by score and then by time."""
+    while 0 < count < len(rows):
+        middle, below = len(rows) // 2, 0
+        pivot, rows[middle] = rows[middle], rows[-1]
+        for k in range(len(rows) - 1):
+            row = rows[k]
+            rows[k], rows[below] = rows[below], row
+            below += (scores[row] < scores[pivot]) | ((scores[row] == scores[pivot]) & (row < pivot))
+        rows[-1] = rows[below]
+        rows[below] = pivot
+        rows, count = (rows[:below], count) if count <= below else (rows[below + 1 :], count - below - 1)
+
+
+@kernel
+def gather(history: History, rows: Ints, selected: Floats) -> None:
+    """Two assets at a time, which hides some of the wait for memory."""
+    for i in range(0, len(selected), 2):
+        other = min(i + 1, len(selected) - 1)
+        a, b, to_a, to_b = history.columns[i], history.columns[other], selected[i], selected[other]
+        for k in range(len(rows)):
+            to_a[k], to_b[k] = a[np.uint64(rows[k])], b[np.uint64(rows[k])]
 
 
 @kernel
@@ -128,7 +143,7 @@ def _replay(history: History, relatives: Floats) -> None:
 def _store(history: History, period: int, relatives: Floats) -> None:
     total = square = 0.0
     for i in range(len(relatives)):
-        history.relatives[period, i] = relatives[i]
+        history.columns[i, period] = relatives[i]
         total += relatives[i] - 1.0
         square += (relatives[i] - 1.0) ** 2
     for k in range(min(len(history.sums), period + 1)):
@@ -138,20 +153,17 @@ def _store(history: History, period: int, relatives: Floats) -> None:
 
 @kernel
 def _measure(history: History, period: int) -> None:
-    distances, relatives = history.distances, history.relatives
+    distances, latest = history.distances, history.distances[0]
     for k in range(len(distances) - 1, 0, -1):
         for lag in range(period + 1):
             distances[k, lag] = distances[k - 1, lag]
     for lag in range(period + 1):
-        distances[0, lag] = _squared_distance(relatives[period], relatives[period - lag])
+        latest[lag] = 0.0
+    for i in range(len(history.columns)):
+        column = history.columns[i]
+        now = column[period]
+        for lag in range(period + 1):
+            latest[lag] += (now - column[np.uint64(period - lag)]) ** 2
     for k in range(1, len(distances)):
         for lag in range(period + 1):
-            distances[k, lag] += distances[0, lag]
-
-
-@vectorised
-def _squared_distance(first: Floats, second: Floats) -> float:
-    total = 0.0
-    for i in range(len(first)):
-        total += (first[i] - second[i]) ** 2
-    return total
+            distances[k, lag] += latest[lag]
