@@ -4,6 +4,7 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import qmc
 
 import driftwise as dw
 
@@ -39,7 +40,7 @@ def volatile(assets, periods):
 
 
 @pytest.mark.parametrize(("assets", "periods"), [(2, 40), (3, 25), (5, 7)])
-@pytest.mark.parametrize(("samples", "tolerance"), [(10_000, 1e-2), (1_000_000, 1e-3)])
+@pytest.mark.parametrize(("samples", "tolerance"), [(1000, 4e-3), (100_000, 1e-4)])
 def test_agrees_with_exact_integration(assets, periods, samples, tolerance):
     relatives = volatile(assets, periods)
     weights, wealth = exact(relatives)
@@ -56,10 +57,20 @@ def test_depends_on_the_seed_but_not_on_the_order_of_columns():
     assert dw.backtest("up:seed=1", frame, kind="relatives").wealth != pytest.approx(first, rel=1e-6)
 
 
-def test_assets_read_different_draws_while_there_are_enough():
-    assets = [f"A{i}" for i in range(50)]
-    assert sorted(dw.UP(samples=50).init(assets).starts) == list(range(50))
-    assert dw.backtest("up:samples=1", "djia").wealth == pytest.approx(dw.backtest("crp", "djia").wealth)
+@pytest.mark.parametrize(("samples", "count"), [(1, 2), (3, 3), (50, 53), (1000, 1013)])
+def test_every_quantile_is_drawn_once_and_assets_start_apart(samples, count):
+    state = dw.UP(samples=samples).init([f"A{i}" for i in range(min(samples, 200))])
+    quantiles = np.exp(-state.draws[:count]) * (2 * count + 1)
+    assert sorted(quantiles) == pytest.approx(range(1, 2 * count, 2))
+    assert len(set(state.starts)) == len(state.starts)
+
+
+@pytest.mark.parametrize("name", ["djia", "tse"])
+def test_agrees_with_a_far_larger_sobol_sample(name):
+    relatives = dw.load(name).relatives.to_numpy()[:500]
+    draws = -np.log(qmc.Sobol(relatives.shape[1], rng=0).random(2**14))
+    wealths = (relatives @ (draws / draws.sum(axis=1, keepdims=True)).T).prod(axis=0)
+    assert dw.backtest("up", relatives, kind="relatives").wealth == pytest.approx(wealths.mean(), rel=2e-4)
 
 
 def test_a_late_listing_gets_an_equal_share_and_the_others_keep_their_order():

@@ -1,10 +1,11 @@
 """Independent exponential draws over their total are uniform on the simplex.
 
-Every asset reads the same shuffled quantiles of that distribution, each from a start of its own. That makes a
-Latin hypercube, which errs less than plain sampling, and which fits in the cache for any number of assets.
+The draws come from a rank-1 lattice, which errs far less than a random sample. With its points in the order of the
+powers of 2, every asset reads the same draws from a start of its own, so they always fit in the cache.
 """
 
-import zlib
+import itertools
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -68,16 +69,42 @@ def _sum_over_samples(draws: Floats, starts: Ints, factors: Floats, sums: Floats
         sums[i] = dot(factors, draws[starts[i] :])
 
 
+def _lattice_draws(least: int) -> Floats:
+    """Exponential quantiles at the powers of 2 modulo a prime 2n + 1. With n prime too, the first n are all."""
+
+    def is_prime(number: int) -> bool:
+        return all(number % factor for factor in range(2, math.isqrt(number) + 1))
+
+    count = next(n for n in itertools.count(max(least, 2)) if is_prime(n) and is_prime(2 * n + 1))
+    powers, prime = np.ones(1, np.int64), 2 * count + 1
+    while len(powers) < count:
+        powers = np.r_[powers, powers * pow(2, len(powers), prime) % prime]
+    return np.tile(-np.log(np.abs(2 * powers[:count] / prime - 1)), 2)
+
+
+def _next_starts(draws: Floats, taken: Ints, wanted: int, random: np.random.Generator) -> list[int]:
+    """One by one, the start that least raises the lattice's worst-case error (Nuyens and Cools)."""
+    count, starts = len(draws) // 2, []
+    error_kernel, sums, size = 3 * np.exp(-2 * draws) - 1, np.empty(count), 1 << len(draws).bit_length()
+    _sum_over_assets(error_kernel, taken, np.ones(len(taken)), sums)
+    spectrum = np.fft.rfft(error_kernel, size)
+    ties = 1e-6 * random.random(count)  # which rounding must not decide
+    for _ in range(wanted):
+        errors = np.fft.irfft(spectrum * np.fft.rfft(np.exp(sums / (len(taken) + wanted)), size).conj())
+        starts.append(int((errors[:count] + ties).argmin()))
+        sums += error_kernel[starts[-1] :][:count]
+    return starts
+
+
 class UP(Strategy):
     """Universal portfolio: the average of all constant portfolios, weighted by their wealth (Cover)."""
 
-    samples: int = parameter(10_000, "How many constant portfolios stand for all.", low=1, high=10**7)
+    samples: int = parameter(1000, "At least this many constant portfolios stand for all.", low=1, high=10**7)
     seed: int = parameter(Seed.ANY, "The seed of that sample.", low=0)
 
     def init(self, assets: Sequence[str]) -> UpState:
-        quantiles = -np.log((np.arange(self.samples) + 0.5) / self.samples)
-        draws = np.tile(np.random.default_rng(self.seed).permutation(quantiles), 2)
-        return self._sampled(draws, {}, assets, np.ones(self.samples))
+        draws = _lattice_draws(self.samples)
+        return self._sampled(draws, {}, assets, np.ones(len(draws) // 2))
 
     @staticmethod
     @kernel
@@ -103,19 +130,18 @@ class UP(Strategy):
         return resized
 
     def effort(self, assets: int, periods: int) -> Effort:
-        return Effort(40 * self.samples, advice="Use fewer samples.")
+        return Effort(200 * self.samples, advice="Use fewer samples.")
 
     def _sampled(
         self, draws: Floats, known: dict[str, int], assets: Sequence[str], wealths: Floats
     ) -> UpState:
-        """A new asset's start comes from its name, so that the order of the columns does not matter."""
-        taken = set(known.values())
-        for asset in sorted(set(assets) - known.keys()):
-            start = zlib.crc32(asset.encode()) % self.samples
-            while start in taken and len(taken) < self.samples:
-                start = (start + 1) % self.samples
-            known[asset] = start
-            taken.add(start)
-        starts, totals = np.array([known[asset] for asset in assets], dtype=np.int64), np.empty(self.samples)
+        """New assets are taken by name, so that the order of the columns does not matter."""
+        random, new = np.random.default_rng(self.seed), sorted(set(assets) - known.keys())
+        if new:
+            taken = np.array([known[asset] for asset in sorted(known.keys() & set(assets))], np.int64)
+            known |= zip(
+                new, random.permutation(_next_starts(draws, taken, len(new), random)).tolist(), strict=True
+            )
+        starts, totals = np.array([known[asset] for asset in assets], np.int64), np.empty(len(wealths))
         _sum_over_assets(draws, starts, np.ones(len(assets)), totals)
         return UpState(uniform(len(assets)), draws, starts, 1.0 / totals, wealths, totals)

@@ -8,7 +8,7 @@ import numpy as np
 from driftwise.arrays import Floats, Ints
 from driftwise.engine.states import carry_over
 from driftwise.engine.strategy import Effort, Period, Strategy
-from driftwise.numerics.jit import compiled, kernel
+from driftwise.numerics.jit import compiled
 from driftwise.numerics.log_optimal import maximise_growth
 from driftwise.numerics.simplex import uniform
 from driftwise.parameters import parameter

@@ -84,7 +84,7 @@ def keep_within(scores: Floats, rows: Ints, limit: float, spare: Ints) -> int:
 def order_by_rank(scores: Floats, ranks: Ints, rows: Ints, bins: Ints) -> None:
     """Order the rows so that the first `ranks[k]` score lowest. Earlier rows win ties, and no score is negative.
 
-    Such a float's leading bits rise with it. Rows are counted into bins by those, and only a bin with a rank inside is sorted.
+    Rows are counted into bins by their scores' leading bits, and only the bins in which a rank falls are split.
     """
     bits, ends, top = scores.view(np.int64), np.zeros(BINS + 1, np.int64), 0
     for row in range(len(rows)):
