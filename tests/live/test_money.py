@@ -118,6 +118,28 @@ def test_a_file_of_fills_counts_once_and_may_grow(monthly, tmp_path):
     assert monthly.performance().cash == 508
 
 
+@pytest.mark.parametrize("later", [[], [("B", 3)]])
+def test_fills_that_holdings_have_shown_count_once(later, monthly, tmp_path):
+    monthly.orders({"A": 45, "B": 100, "CASH": 500})
+    monthly.orders({"A": 44, "B": 110, "CASH": 100})
+    rows = [("A", -2), ("A", -3), ("A", -1), ("B", 10), *later]
+    fills = pd.DataFrame(rows, columns=["asset", "shares"]).assign(
+        price=lambda t: t.asset.map(PRICES.iloc[0])
+    )
+    fills.to_csv(tmp_path / "fills.csv", index=False)
+    assert len(monthly.fill(tmp_path / "fills.csv")) == len(later)
+    assert monthly.performance().shares.to_dict() == {"A": 44, "B": 113 if later else 110}
+
+
+def test_a_fill_of_the_open_order_is_new_though_holdings_showed_its_like(monthly):
+    assert listed(monthly.orders({"A": 60, "B": 160, "CASH": 0}, now=True)) == [
+        ["B", "sell", 20],
+        ["A", "buy", 10],
+    ]
+    monthly.fill(pd.DataFrame({"asset": ["A", "B"], "shares": [10, -20], "price": [100, 50]}))
+    assert monthly.performance().shares.to_dict() == {"A": 70, "B": 140}
+
+
 def test_the_gap_to_the_model_is_split(folder, tmp_path, cli):
     account = dw.LiveAccount.init(folder, "crp", PRICES[:2], rebalance="monthly", benchmark="A")
     assert account.performance() is None

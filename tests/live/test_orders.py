@@ -246,6 +246,17 @@ def test_an_export_that_lost_a_row_holds_the_orders(folder):
     assert listed(account.orders({"A": 10})) == [["A", "sell", 5], ["B", "buy", 10]]
 
 
+def test_an_export_that_lost_its_cash_holds_the_orders(folder):
+    flat = FLAT.reindex(pd.bdate_range("2024-01-01", periods=3)).ffill()
+    account = dw.LiveAccount.init(folder, "crp", flat[:2], cash=True)
+    assert account.orders({"A": 10, "B": 20, "CASH": 1000}).table.empty
+    account.update(flat)
+    with pytest.raises(dw.OrdersHeld, match="lack CASH"):
+        account.orders({"A": 10, "B": 20})
+    account.answer("CASH=real")
+    assert account.orders({"A": 10, "B": 20}).value == 2000
+
+
 def test_a_position_that_was_sold_needs_no_answer(folder):
     flat = FLAT.reindex(pd.bdate_range("2024-01-01", periods=3)).ffill()
     account = dw.LiveAccount.init(folder, "crp", flat[:2])

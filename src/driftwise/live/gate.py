@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from driftwise.arrays import Floats
+from driftwise.engine.rules import CASH
 from driftwise.errors import DataError, InputError
 from driftwise.live.book import Book
 from driftwise.live.currencies import currency_of_ticker
@@ -22,6 +23,7 @@ from driftwise.live.splicing import Splice
 NOTABLE, LARGE = math.log(1.15), math.log(1.25)
 WILD, CALM = 10, 30  # times the asset's median move
 CLOSES_SEEN, CLOSES_NEEDED = 60, 20  # for that median
+INCOME = 0.01  # the share of the value by which cash may change between statements, and be no deposit
 SAME_MOVE = 0.1  # a partial bar and the final one are this near
 FAR = math.log(1.4)  # between two prices of one asset. A purchase price is often nearer, and no split is
 STALE_DAYS = 5
@@ -276,7 +278,7 @@ def doubt_counts(
 
 
 def doubt_absences(head: Head, shares: Mapping[str, float], cash: float) -> Iterator[Question]:
-    """Positions that were to be kept, and are gone with no money for them, may be rows that an export lost."""
+    """Positions or cash that were to be kept, and are gone with no money for them, may be rows that an export lost."""
     positions, listed = head.positions, head.positions.listed
     if not listed or listed.close == head.last:
         return
@@ -285,6 +287,8 @@ def doubt_absences(head: Head, shares: Mapping[str, float], cash: float) -> Iter
         for asset, count in listed.goal.items()
         if count and asset in positions.shares and asset in head.weights and not shares.get(asset)
     }
+    if not cash and positions.cash > INCOME * positions.value and not gone:
+        gone[CASH] = positions.cash
     lost, seen = sum(gone.values()), {"close": head.last, "count": 0.0}
     if lost and _unpaid(head, shares, cash, head.prices) / lost < -3 / 4:
         for asset in gone:

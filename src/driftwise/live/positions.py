@@ -1,6 +1,7 @@
 """Following the user's money: through fills, deposits, splits, and each statement of holdings."""
 
 import hashlib
+import itertools
 import json
 import logging
 import math
@@ -8,15 +9,16 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from driftwise.errors import InputError
 from driftwise.live.book import Book
-from driftwise.live.gate import FAR, apart
+from driftwise.live.gate import FAR, INCOME, apart
 from driftwise.live.head import Head, Positions, Rescaling
 
 logger = logging.getLogger("driftwise")
 
-# Between two statements, cash that changes by less than these shares of the value and of the trades is no deposit.
-INCOME, SLIPPAGE = 0.01, 0.03
+SLIPPAGE = 0.03  # the share of the trades between two statements by which cash may change, beyond INCOME
 DUST = 1e-9  # of a share
 
 
@@ -84,9 +86,11 @@ def record_fills(book: Book, fills: Sequence[Execution] | None, from_file: bool)
         if not listed:
             raise InputError("No orders have been listed, so give the fills themselves.")
         fills = [] if listed.reported else [Execution(**order) for order in listed.orders]
-    elif from_file:
-        fills = _unseen(book, fills)
-    fills = [_checked(head, fill) for fill in fills]
+        fills = [_checked(head, fill) for fill in fills]
+    else:
+        fills = _unshown(
+            book, [_checked(head, fill) for fill in (_unseen(book, fills) if from_file else fills)]
+        )
     details = _trade_details(head, fills)
     for asset, shares, price, fee, _ in fills:
         positions.shares[asset] = positions.shares.get(asset, 0.0) + shares
@@ -141,6 +145,7 @@ def record_holdings(
             "The holdings show %s, which counts as no return.",
             f"{'a deposit' if flow > 0 else 'a withdrawal'} of {abs(flow):,.2f}",
         )
+    moved = {fill.asset: fill.shares for fill in fills} if known else {}
     slip = (flow - surplus) / traded if traded else 0.0
     fills = [
         fill._replace(price=fill.price * (1 + slip * math.copysign(1, fill.shares)))
@@ -152,7 +157,7 @@ def record_holdings(
     if listed:
         listed.reported = bool(fills) or listed.close < head.last
     revalue(book, flow)
-    book.note("holdings", amount=flow, **details)
+    book.note("holdings", amount=flow, moved=moved, **details)
 
 
 def model_prices(book: Book, close: int) -> dict[str, float]:
@@ -218,3 +223,28 @@ def _unseen(book: Book, fills: Sequence[Execution]) -> list[Execution]:
     if len(unseen) < len(fills):
         logger.info("%d fill(s) were recorded before, and are skipped.", len(fills) - len(unseen))
     return unseen
+
+
+def _unshown(book: Book, fills: Sequence[Execution]) -> list[Execution]:
+    """Less an asset's first fills, if they add up to what the latest holdings have shown already."""
+    listed, unshown = book.head.positions.listed, list(fills)
+    ordered = (
+        {each["asset"]: each["shares"] for each in listed.orders} if listed and not listed.reported else {}
+    )
+    since_fills = itertools.takewhile(
+        lambda entry: entry["action"] != "fill", reversed(book.entries() if fills else [])
+    )
+    statements = [entry["moved"] for entry in since_fills if "moved" in entry]
+    for asset in {fill.asset for fill in fills}:
+        own = [fill for fill in fills if fill.asset == asset]
+        totals = np.cumsum([fill.shares for fill in own])
+        shown = np.cumsum([moved[asset] for moved in statements if asset in moved])
+        matches = np.flatnonzero((np.abs(totals[:, None] - shown) < DUST).any(axis=1))
+        if len(matches) and abs(totals[-1] - ordered.get(asset, math.inf)) > DUST:
+            for fill in own[: matches[-1] + 1]:
+                unshown.remove(fill)
+    if len(unshown) < len(fills):
+        logger.info(
+            "%d fill(s) are in the holdings that you gave, and are skipped.", len(fills) - len(unshown)
+        )
+    return unshown
