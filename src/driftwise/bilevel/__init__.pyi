@@ -46,3 +46,4 @@ from .steps import Mirror as Mirror
 from .steps import MomentumStep as MomentumStep
 from .steps import MovingAverage as MovingAverage
 from .steps import Step as Step
+from .whitening import Whitened as Whitened

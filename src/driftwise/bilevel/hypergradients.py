@@ -1,7 +1,6 @@
 """Estimates of the hypergradient ∇_λf − ∇²_λβ g · v, where v solves ∇²_ββ g · v = ∇_βf."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from typing import NamedTuple
 
 from driftwise.bilevel.inner_loop import EXACT, RoundContext, unroll
@@ -179,12 +178,3 @@ class Neumann(Implicit, Options):
                 term = term * (~longer + longer * ratio(limit, squared) ** 0.5)[..., None]
             total = total + term
         return self.terms * term if self.random_depth else total
-
-
-HYPERGRADIENTS: dict[str, Callable[[], Hypergradient]] = {
-    "warm-started": WarmStarted,
-    "unrolled": Unrolled,
-    "conjugate-gradient": ConjugateGradient,
-    "neumann": Neumann,
-    "direct": Direct,
-}

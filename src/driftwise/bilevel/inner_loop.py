@@ -18,7 +18,7 @@ from driftwise.bilevel.inner_steps import (
 from driftwise.bilevel.problem import Pullback, Round
 from driftwise.bilevel.solvers import Array, dot, length, precision, require
 
-_NOT_FINITE = (
+NOT_FINITE = (
     "the inner loss or its gradient is not finite. Check the training data for NaN; if hyper has run away, "
     "lower lr or set a constraint"
 )
@@ -229,7 +229,7 @@ class RoundContext:
         self.carried.update(descent.carried)
         if ((descent.slope < descent.first_slope) & (abs(descent.loss) < np.inf)).all():
             return
-        require(abs(descent.first_loss) + descent.first_slope < np.inf, _NOT_FINITE)
+        require(abs(descent.first_loss) + descent.first_slope < np.inf, NOT_FINITE)
         require(~(descent.loss == -np.inf), _UNBOUNDED)
         require(abs(descent.loss) + descent.slope < np.inf, _DIVERGES)
         task, lr = self.task.trial(), self.lr()
@@ -268,7 +268,7 @@ class RoundContext:
         self.find_l1()
         if not self.task.has_proximal:
             params, loss = self.task.minimise(params)
-            require(abs(loss) < np.inf, _NOT_FINITE)
+            require(abs(loss) < np.inf, NOT_FINITE)
             return params, loss
         self.loop, self.carried = InnerLoop(200, adapts=True, even=True), {}
         for _ in range(50):

@@ -15,7 +15,7 @@ Carried = dict[str, Array]
 Reverse = Callable[[Array, Carried], Array]
 
 _STRIDE = 0.01  # a typical step, as a share of the length of many parameters
-_REMEMBERED_STEPS = 200
+REMEMBERED_STEPS = 200
 
 
 class InnerOptimizer(ABC):
@@ -131,7 +131,7 @@ def adapt_lr(params: Array, gradient: Array, carried: Carried) -> Array:
     pace = length(carried["shape"] * gradient)
     steps = carried["steps"] + 1
     mean_square = carried["mean_square"] + (pace**2 - carried["mean_square"]) / steps.clip(
-        1, _REMEMBERED_STEPS
+        1, REMEMBERED_STEPS
     )
     # Parameters that start at zero have no length yet, so ten Newton steps stand for it.
     reach = xp.maximum(carried["reach"], length(params))

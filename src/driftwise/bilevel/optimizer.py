@@ -30,6 +30,7 @@ from driftwise.bilevel.regret import LocalRegret
 from driftwise.bilevel.solvers import Array, precision, require
 from driftwise.bilevel.state import OptimizerState, restored, saved, upgraded
 from driftwise.bilevel.steps import Adaptive, Euclidean, Step
+from driftwise.bilevel.whitening import Whitened
 from driftwise.errors import InputError, MissingExtraError, SolverError
 from driftwise.parameters import method_takes
 
@@ -151,8 +152,10 @@ class Optimizer:
         self._options, hyper = options, self._first_hyper
         self._memory, step = self._memory_and_step(options)
         self._loop, self._method = self._fitting(options)
-        lag = max(self._memory.window, self._method.lag)
-        self._step: Step = step or Adaptive(gain=Adaptive.gain / lag, longest=lag**-0.5)
+        # A network is fitted within a few rounds, so logits and offsets, which start at zero, have no time to lose.
+        bold = isinstance(self._method, Whitened) and not hyper.any()
+        lag = max(self._memory.window, 1 if bold else self._method.lag)
+        self._step: Step = step or Adaptive(gain=Adaptive.gain / lag, longest=lag**-0.5, bold=bold)
         self._lr = _step_sizes(0.1 if options.lr is None else options.lr, len(hyper))
         if step is None:
             # Small starting values, such as weights on a simplex, show that the unit is too long a step.
@@ -193,8 +196,16 @@ class Optimizer:
         adapts = lr is None and not options.paper
         # A large network gets to a good score sooner by more rounds that each do less.
         light = adapts and self._first_params is not None and self._first_params.shape[-1] > 10_000
+        whitens = not closed and (lr, rule, options.proximal, options.batch) == (None,) * 4
         if given is None and isinstance(method, Unrolled) and adapts:
-            method = WarmStarted(2) if light else WarmStarted()
+            deep = light and whitens and self._problem.is_deep
+            method = Whitened() if deep else WarmStarted(2) if light else WarmStarted()
+        if isinstance(method, Whitened):
+            if not whitens:
+                raise InputError(
+                    "Whitened steps need losses in PyTorch, with no inner_lr, inner_optimizer, proximal or batch."
+                )
+            return InnerLoop(options.inner_steps or 1, None, options.batch_size), method
         if given is None and isinstance(method, Direct) and not (closed or options.paper):
             method = ConjugateGradient()  # a network has no exact solve
         if lr is None and isinstance(rule, InnerAdam):

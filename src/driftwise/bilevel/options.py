@@ -5,17 +5,34 @@ from dataclasses import KW_ONLY
 from functools import partial
 from typing import Any
 
-from driftwise.bilevel.hypergradients import HYPERGRADIENTS, Hypergradient
+from driftwise.bilevel.hypergradients import (
+    ConjugateGradient,
+    Direct,
+    Hypergradient,
+    Neumann,
+    Unrolled,
+    WarmStarted,
+)
 from driftwise.bilevel.inner_steps import INNER_OPTIMIZERS, InnerOptimizer
 from driftwise.bilevel.memory import Memory
 from driftwise.bilevel.problem import ClosedForm, Loss
 from driftwise.bilevel.regret import LocalRegret
 from driftwise.bilevel.steps import STEPS, Step
+from driftwise.bilevel.whitening import Whitened
 from driftwise.domains import Box as Box
 from driftwise.domains import Constraint
 from driftwise.domains import Simplex as Simplex
 from driftwise.errors import InputError, unknown_choice
 from driftwise.parameters import Options, Parameter, parameter
+
+HYPERGRADIENTS: dict[str, Callable[[], Hypergradient]] = {
+    "warm-started": WarmStarted,
+    "whitened": Whitened,
+    "unrolled": Unrolled,
+    "conjugate-gradient": ConjugateGradient,
+    "neumann": Neumann,
+    "direct": Direct,
+}
 
 
 def _part(what: str, kind: type, named: Mapping[str, Callable[[], Any]], given: Any) -> Any:

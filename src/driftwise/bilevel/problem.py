@@ -90,6 +90,14 @@ class Round(ABC):
         """The inverse of g's Hessian in β, times `vector`."""
         return solve_to_rounding(partial(self.hessian_times, params), vector)
 
+    def matrices(self, vector: Array) -> list[Array]:
+        """A vector like the parameters, cut into their tensors, each with a row for each output."""
+        raise NotImplementedError
+
+    def layer_inputs(self, rows: int, rng: np.random.Generator) -> AbstractContextManager[dict[int, Array]]:
+        """Gives a dict that a loss fills with rows of what each of `matrices` multiplies, where that is known."""
+        raise NotImplementedError
+
     def safe_lr(self) -> Array:
         """A step size at which gradient descent on g converges."""
         raise InputError("This problem needs inner_lr, the step size of the inner loop.")
@@ -107,6 +115,7 @@ class Problem(ABC):
     """Poses the rounds, and translates between flat vectors and what the user sees."""
 
     constraint: Box = Box()
+    is_deep = False  # whether the parameters are a network of several layers
 
     @abstractmethod
     def pose(self, hyper: Floats, train: Any, validation: Any) -> Round:

@@ -119,6 +119,7 @@ class Adaptive(Step, Options):
 
     gain: float = parameter(0.15, "How quickly the size changes. Divide it by the memory's window.", above=0)
     longest: float = parameter(1.0, "The most that the size grows to, for values within ±20.", above=0)
+    bold: bool = parameter(False, "Start at that size.")
     slots: ClassVar[int] = 3
 
     def move(
@@ -132,6 +133,8 @@ class Adaptive(Step, Options):
         # Sharing some of the metric stops a penalty that has ceased to matter from running away.
         metric = np.maximum(np.sqrt(squares + 0.1 * squares.mean(-1, keepdims=True)), abs(gradient)) + EPSILON
         log_growth -= 0.01 * seen * log_growth + self.gain * travel * gradient / metric
+        if self.bold and not rounds:
+            log_growth[:] = -np.log(EPSILON)
         longest = self.longest * np.maximum(abs(hyper) / 20, 1.0)  # a value beyond 20 is no logarithm
         np.minimum(log_growth, np.log(np.maximum(longest / lr, 1.0)), out=log_growth)
         size = lr * np.exp(log_growth) + (lr == 0)

@@ -47,6 +47,9 @@ class Layout:
             for part, shape in zip(parts, self._shapes, strict=True)
         ]
 
+    def matrices(self, flat: Tensor) -> list[Tensor]:
+        return [piece.reshape(*piece.shape[:1] or (1,), -1) for piece in self.pieces(flat)]
+
     def shaped(self, pieces: list[Tensor]) -> Any:
         """The pieces in the user's containers. Those of a module are a dict by name."""
         return pieces[0] if self._tree.is_leaf() else tree_unflatten(pieces, self._tree)

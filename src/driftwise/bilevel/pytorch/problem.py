@@ -1,20 +1,21 @@
 """A bilevel problem made of a user's two PyTorch losses, and its derivatives by autograd."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from copy import deepcopy
 from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils._pytree import tree_flatten
 
 from driftwise.arrays import Floats
 from driftwise.bilevel.problem import Loss, Problem, Pullback, Round
 from driftwise.bilevel.pytorch.data import Data, map_arrays
+from driftwise.bilevel.pytorch.layers import is_deep, layer_inputs
 from driftwise.bilevel.pytorch.layout import Layout, StandIns
 from driftwise.bilevel.pytorch.row_products import RowProducts
 from driftwise.bilevel.solvers import Array
@@ -35,13 +36,19 @@ class TorchProblem(Problem):
         self.params = Layout("params", params, batch)
         self.hyper = Layout("hyper", hyper, batch, like=self.params.first)
         self.batch, self.proximal, self.replays = batch, proximal, None
-        if trace and torch.__version__.startswith(tuple(f"{release}." for release in REPLAY_TESTED_ON)):
+        tested = torch.__version__.startswith(tuple(f"{release}." for release in REPLAY_TESTED_ON))
+        if trace and tested and self.params.first.is_cpu:
             from driftwise.bilevel.pytorch.replay import Replays
 
             self.replays = Replays()
+        self.is_deep = is_deep(self.params.module)
         self._losses = {"inner": inner, "outer": outer}
         self._looped: set[str] = set()
-        self._has_module = self.params.module is not None or self.hyper.module is not None
+        modules = [each.module for each in (self.params, self.hyper) if each.module is not None]
+        self._has_module = bool(modules)
+        self._is_recurrent = any(
+            isinstance(layer, nn.RNNBase) for each in modules for layer in each.modules()
+        )
 
     def first_point(self) -> tuple[Tensor, Floats]:
         return self.params.first, self.to_numpy(self.hyper.first)
@@ -72,8 +79,11 @@ class TorchProblem(Problem):
                 ):
                     return self._losses[which](p, h, value)
 
-            # The fused kernels of attention have no second derivative.
-            with sdpa_kernel(SDPBackend.MATH) if self._has_module else nullcontext():
+            # The fused kernels of attention and of recurrent layers have no second derivative.
+            with (
+                sdpa_kernel(SDPBackend.MATH) if self._has_module else nullcontext(),
+                torch.backends.cudnn.flags(enabled=False) if self._is_recurrent else nullcontext(),
+            ):
                 inputs = own + tuned + tensors + own_buffers + tuned_buffers
                 loss = self.replays.call(which, call, inputs) if self.replays else call()
             if not isinstance(loss, Tensor) or loss.numel() != 1:
@@ -221,6 +231,7 @@ class TorchRound(Round):
 
     def linearise(self, params: Array) -> tuple[Array, Array, Pullback]:
         leaf, loss, gradient = self._inner(params, self._learns, create_graph=True)
+        self._graph = params, leaf, loss, gradient
         return loss.detach(), gradient.detach(), partial(_pull, gradient, (leaf, self.hyper))
 
     def outer(self, params: Array) -> tuple[Array, Array, Array]:
@@ -241,6 +252,12 @@ class TorchRound(Round):
         with torch.enable_grad():
             change = after - self._loss("inner", params)[1]
         return _pull(change, (self.hyper,), _seed(change))[0]
+
+    def matrices(self, vector: Array) -> list[Array]:
+        return self.problem.params.matrices(vector)
+
+    def layer_inputs(self, rows: int, rng: np.random.Generator) -> AbstractContextManager[dict[int, Array]]:
+        return layer_inputs(self.problem.params.module, self.problem.params.originals, rows, rng)
 
     def safe_lr(self) -> Array:
         return 0.1  # a custom, since nothing bounds an arbitrary loss's curvature
