@@ -53,7 +53,7 @@ class Sample:
 
     @cached_property
     def market(self):
-        return dw.load(self.prices)
+        return dw.load(self.prices, splits="real")  # simulated tails can look like splits
 
     def file(self, form="parquet"):
         write, most_cells = WRITERS[form]

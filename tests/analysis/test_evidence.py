@@ -10,6 +10,7 @@ from scipy import stats
 import driftwise as dw
 from driftwise.analysis.bootstrap import Bootstrap, block_length
 from driftwise.analysis.overfitting import deflated_sharpe, expected_maximum, overfitting_probability
+from driftwise.analysis.reruns import Reruns
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -148,6 +149,23 @@ def test_runs_that_aim_at_lower_risk_are_judged_by_it():
         assert f"volatility of {ours} a year, against {theirs}. The cut is unlikely to be luck" in verdict
         assert f"was {result.figures['sharpe']:.2f} against" in verdict
     assert "volatility" not in dw.evidence(dw.backtest("crp", returns, kind="returns")).verdict
+
+
+def test_strategies_that_do_not_aim_at_lower_risk_cost_those_that_do_no_power():
+    returns = np.random.default_rng(0).standard_t(3, (300, 3)) * [0.009, 0.01, 0.01]
+    alone, among = (
+        dw.evidence(dw.compare(["min-variance", *others], returns, kind="returns")).risk_table.loc[
+            "min-variance"
+        ]
+        for others in ([], ["crp", "olmar", "pamr"])
+    )
+    assert 0.001 < alone["volatility_p"] == among["volatility_p"] < 1
+
+
+def test_targets_are_rerun_with_their_best_asset_standing_still():
+    prices = pd.DataFrame({"A": [1.0, 1.5], "B": [1.0, 1.2]}, pd.bdate_range("2024-01-01", periods=2))
+    result = dw.backtest(dw.Targets(prices[:1] / 2), prices)
+    assert Reruns(result).without_best_asset()[0] == pytest.approx(math.log(1.1))
 
 
 def test_a_planted_edge_is_found():

@@ -186,7 +186,7 @@ class Evidence(Sensitivity, Plottable):
             else f"{calmest} aims at lower risk, and"
         )
         row: Any = self.risk_table.loc[calmest]
-        return on_risk(row, subject, self.significance, len(self.results))
+        return on_risk(row, subject, self.significance, len(aiming))
 
     def _on_seeds(self, label: str) -> str:
         spread = self.lineup.seeds.get(label)

@@ -27,7 +27,10 @@ def aims_at_lower_risk(result: Result) -> bool:
 
 @np.errstate(all="ignore")
 def risk_table(results: Mapping[str, Result], benchmark: Result, bootstrap: Bootstrap | None) -> pd.DataFrame:
-    """Each figure, the benchmark's, and the p-value of its being better, allowing for all the results."""
+    """Each figure, the benchmark's, and the p-value of its being better, allowing for the other results.
+
+    Those that aim at lower risk allow only for each other, since no other was a candidate.
+    """
     table = pd.DataFrame(index=pd.Index(list(results), name="strategy"))
     theirs = benchmark.excess_returns[:, None]
     ours = np.array([result.excess_returns for result in results.values()]).reshape(-1, len(theirs)).T
@@ -37,6 +40,7 @@ def risk_table(results: Mapping[str, Result], benchmark: Result, bootstrap: Boot
         "volatility": np.square(theirs - theirs.mean()) - np.square(ours - ours.mean(axis=0)),
         "sharpe": _sharpe_terms(ours) - _sharpe_terms(theirs),
     }
+    aiming = np.array([aims_at_lower_risk(result) for result in results.values()])
     for figure, gain in gains.items():
         table[figure] = [result.figures[figure] for result in results.values()]
         table[f"benchmark_{figure}"] = levels[figure]
@@ -45,7 +49,10 @@ def risk_table(results: Mapping[str, Result], benchmark: Result, bootstrap: Boot
             # Calm and wild spells last for months, and short blocks would take one for a lasting difference.
             spell = max(bootstrap.block, min(len(gain) // _SPELLS, round(benchmark.periods_per_year)))
             test = bootstrap.in_blocks_of(spell) if figure == "volatility" else bootstrap
-            table[f"{figure}_p"] = test.luck(gain)[1]
+            p_values = test.luck(gain)[1]
+            if aiming.any():
+                p_values[aiming] = test.luck(gain[:, aiming])[1]
+            table[f"{figure}_p"] = p_values
     return table
 
 

@@ -13,7 +13,8 @@ import pandas as pd
 from driftwise.arrays import Floats
 from driftwise.backtesting.result import Result
 from driftwise.backtesting.seeds import with_seed
-from driftwise.errors import DriftwiseError
+from driftwise.engine.tape import with_cash
+from driftwise.errors import DriftwiseError, InputError
 from driftwise.markets.market import Market
 
 
@@ -55,10 +56,19 @@ class Reruns:
         return self._once(f"with seed {seed}", lambda: Ending.of(with_seed(self.result, seed)))
 
     def without_best_asset(self) -> Ending:
-        strategy, setup = self.result.strategy, self.result.setup
-        return self._once(
-            "without its best asset", lambda: Ending.of(Result.run(strategy, setup.without(self.best_asset)))
-        )
+        """A strategy that names it, as `Targets` do, keeps it at a price that stands still."""
+
+        def run() -> Ending:
+            strategy, setup = self.result.strategy, self.result.setup
+            market, rest = setup.market, setup.without(self.best_asset)
+            try:
+                strategy.check_market(with_cash(rest.market, rest.rules).assets, len(market.periods))
+            except InputError:
+                still = (np.array(market.assets) == self.best_asset) & (market.moves >= 0)
+                rest = replace(setup, market=replace(market, moves=np.where(still, 1.0, market.moves)))
+            return Ending.of(Result.run(strategy, rest))
+
+        return self._once("without its best asset", run)
 
     def without_flagged_moves(self) -> Ending:
         def run() -> Ending:
