@@ -5,7 +5,6 @@ import pytest
 from scipy.optimize import minimize
 from scipy.stats import multivariate_normal
 
-from driftwise.covariance.allocation import WEIGHT, allocate
 from driftwise.engine.portfolio import terms_of
 from driftwise.engine.rules import Rules
 from driftwise.strategies.gp_kelly import bet
@@ -20,6 +19,7 @@ from driftwise.strategies.gp_kelly.features import (
     parts_of_rows,
 )
 from driftwise.strategies.gp_kelly.forecaster import DEPTH, NOT_KEPT, HoldingValue, learn_values, slot_of
+from driftwise.strategies.parts.allocation import WEIGHT
 
 PERIODS, ASSETS, MEMORY, PART_OF = 30, 7, 20.0, parts_of_rows(0)
 
@@ -99,9 +99,7 @@ def test_the_bet_matches_a_general_solver(seed):
         random.dirichlet(np.ones(size)),
     )
     problem, terms = bet.empty_problem(size, 0), bet.BetSize(0.5, 0.8, 2.0, 0.01, 1.0, 1.0)
-    equal = bet.pose_limits(problem, limits, costs, held, scales, terms)
-    bet.pose_growth(problem, loadings, scales**2, scales, values, costs, equal, terms)
-    allocate(problem, 0.0)
+    bet.choose(problem, loadings, scales**2, scales, values, limits, costs, held, terms)
 
     own = (1 + bet.MODEL_ERROR) * scales**2
     band = 2.0 * own * (bet.BAND_MOVES * scales + bet.BAND_FEES * rules.fee) / size
@@ -120,7 +118,7 @@ def test_the_bet_matches_a_general_solver(seed):
     constraints = [{"type": "eq", "fun": lambda x: x[:size].sum() - 1}, {"type": "ineq", "fun": slack}]
     bounds = [(-0.7 if rules.short else 0, 0.7)] * size + [(0, 2)] * 2 * size
     expected = minimize(loss, np.full(3 * size, 0.15), bounds=bounds, constraints=constraints, tol=1e-12)
-    np.testing.assert_allclose(problem.terms[WEIGHT, :size], expected.x[:size], atol=2e-3)
+    np.testing.assert_allclose(problem.terms[WEIGHT], expected.x[:size], atol=2e-3)
 
 
 def test_the_factors_find_the_principal_components():

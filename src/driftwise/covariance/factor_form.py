@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from driftwise.arrays import Floats, Ints
-from driftwise.numerics.jit import inlined, kernel
+from driftwise.numerics.jit import kernel, pasted
+from driftwise.numerics.simplex import dot
 
 
 class FactorForm(NamedTuple):
@@ -43,34 +44,17 @@ def risk_shares(covariance: FactorForm, weights: Floats) -> Floats:
     return np.asarray(parts / (parts.sum() or 1.0))
 
 
-@inlined
-def inner(a: Floats, b: Floats) -> float:
-    total = 0.0
-    for i in range(len(a)):
-        total += a[i] * b[i]
-    return total
-
-
-@inlined
+@pasted
 def add_multiple(target: Floats, factor: float, source: Floats) -> None:
     for i in range(len(source)):
         target[i] += factor * source[i]
 
 
-@inlined
+@pasted
 def project(rows: Floats, vector: Floats, out: Floats) -> None:
-    """Each row's inner product with `vector`. Four rows at a time share its loads, and take half as long."""
-    for k in range(len(rows) // 4):
-        first, second, third, fourth = rows[4 * k], rows[4 * k + 1], rows[4 * k + 2], rows[4 * k + 3]
-        a = b = c = d = 0.0
-        for i in range(len(vector)):
-            a += first[i] * vector[i]
-            b += second[i] * vector[i]
-            c += third[i] * vector[i]
-            d += fourth[i] * vector[i]
-        out[4 * k], out[4 * k + 1], out[4 * k + 2], out[4 * k + 3] = a, b, c, d
-    for k in range(len(rows) // 4 * 4, len(rows)):
-        out[k] = inner(vector, rows[k])
+    """Each row's inner product with `vector`."""
+    for k in range(len(rows)):
+        out[k] = dot(vector, rows[k])
 
 
 @kernel
@@ -98,7 +82,7 @@ def portfolio_variance(covariance: FactorForm, weights: Floats) -> float:
     for i in range(len(weights)):
         total += covariance.specific[i] * weights[i] ** 2
     for k in range(len(covariance.loadings)):
-        total += inner(covariance.loadings[k], weights) ** 2
+        total += dot(covariance.loadings[k], weights) ** 2
     return total
 
 
@@ -108,7 +92,7 @@ def multiply(covariance: FactorForm, vector: Floats, out: Floats) -> None:
     for i in range(len(vector)):
         out[i] = covariance.specific[i] * vector[i]
     for k in range(len(covariance.loadings)):
-        add_multiple(out, inner(covariance.loadings[k], vector), covariance.loadings[k])
+        add_multiple(out, dot(covariance.loadings[k], vector), covariance.loadings[k])
 
 
 @kernel
@@ -146,7 +130,7 @@ def _factorise(loadings: Floats, scale: Floats, whitened: Floats, triangle: Floa
         project(whitened[:k], row, overlaps)
         _subtract(whitened[:k], overlaps, row)
         _subtract(triangle[:k], overlaps, left)
-        shrink = 1.0 / math.sqrt(inner(row, row) + inner(left, left))
+        shrink = 1.0 / math.sqrt(dot(row, row) + dot(left, left))
         for i in range(len(row)):
             row[i] *= shrink
         for j in range(k + 1):

@@ -18,7 +18,7 @@ import numpy as np
 
 from driftwise.arrays import Bools, Floats, Ints
 from driftwise.covariance import sketch, surprises
-from driftwise.covariance.factor_form import FactorForm, add_multiple, factor_form, inner, solve
+from driftwise.covariance.factor_form import FactorForm, add_multiple, factor_form, solve
 from driftwise.covariance.sketch import SKETCHES, keep_covariances, learn_sketches, start_newcomers
 from driftwise.covariance.surprises import CLIP, SIGNALS, learn_signals, learn_surprises
 from driftwise.covariance.tuning import LEARNING_RATE, Tuner, rates, start_tuner, tune
@@ -31,6 +31,7 @@ from driftwise.covariance.volatility import (
     start_volatility,
 )
 from driftwise.numerics.jit import kernel
+from driftwise.numerics.simplex import dot
 
 FACTORS = sketch.ROWS + 1  # the last is the trend
 WARM_UP = 20  # periods whose forecasts are too rough to rely on
@@ -166,7 +167,7 @@ def _score_factors(
     for i in range(len(solved)):
         precisions[i], expected[i] = 1.0, 0.0
     for k in range(len(loadings)):
-        factor, row = inner(loadings[k], solved), whitened[k]
+        factor, row = dot(loadings[k], solved), whitened[k]
         add_multiple(expected, factor, loadings[k])
         slope = 1.0 - factor**2
         for j in range(k, len(loadings)):
@@ -227,9 +228,7 @@ def _forecast(
     specific: Floats,
 ) -> None:
     for part in range(len(mix)):
-        mix[part] = math.exp(
-            settings[part] + inner(signals, settings[PARTS + SIGNALS * GROUP_OF_PART[part] :])
-        )
+        mix[part] = math.exp(settings[part] + dot(signals, settings[PARTS + SIGNALS * GROUP_OF_PART[part] :]))
     for k in range(len(rows)):
         scale, row, loading = math.sqrt(mix[PART_OF_ROW[k]]), rows[k], loadings[k]
         for i in range(len(volatilities)):

@@ -10,9 +10,9 @@ import math
 import numpy as np
 
 from driftwise.arrays import Bools, Floats
-from driftwise.covariance.factor_form import inner
 from driftwise.covariance.tuning import rates
 from driftwise.numerics.jit import kernel
+from driftwise.numerics.simplex import dot
 
 HALF_LIVES, RANKS = (250, 40, 8), (24, 12, 6)
 RATES, SKETCHES, ROWS = rates(*HALF_LIVES), len(RANKS), sum(RANKS)
@@ -71,8 +71,8 @@ def absorb(rows: Floats, decay: float, vector: Floats, turn: int) -> None:
 @kernel
 def _rotate(first: Floats, scale: float, second: Floats) -> None:
     """Scale the first vector, and turn both until they are orthogonal and it is the longer (one-sided Jacobi)."""
-    gap = scale * scale * inner(first, first) - inner(second, second)
-    overlap = 2.0 * scale * inner(first, second)
+    gap = scale * scale * dot(first, first) - dot(second, second)
+    overlap = 2.0 * scale * dot(first, second)
     radius = math.sqrt(gap * gap + overlap * overlap)
     if radius < 1e-100:
         return

@@ -7,34 +7,26 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from driftwise.arrays import Bools, Floats, Ints
-from driftwise.covariance.allocation import (
-    BORROW,
-    FEE,
-    GROSS,
+from driftwise.arrays import Bools, Floats
+from driftwise.covariance.factor_form import risk_shares, variances
+from driftwise.covariance.model import BYTES_AN_ASSET, FACTORS, RiskState, start_risk, update_risk
+from driftwise.covariance.risk_model import lr_parameter
+from driftwise.engine.scaling import risky_returns
+from driftwise.engine.states import carry_over
+from driftwise.engine.strategy import Effort, Period, Strategy
+from driftwise.numerics.jit import kernel
+from driftwise.numerics.simplex import dot, total, uniform
+from driftwise.parameters import parameter
+from driftwise.strategies.parts.allocation import (
     GROUPS,
     HELD,
-    IMPACT,
-    LEAST,
-    MOST,
-    NET,
     SPECIFIC,
     WEIGHT,
     Allocation,
     allocate,
     empty_allocation,
+    pose_trading,
 )
-from driftwise.covariance.factor_form import inner, risk_shares, variances
-from driftwise.covariance.model import BYTES_AN_ASSET, FACTORS, RiskState, start_risk, update_risk
-from driftwise.covariance.risk_model import lr_parameter
-from driftwise.engine.costs import Costs
-from driftwise.engine.limits import Limits
-from driftwise.engine.scaling import risky_returns
-from driftwise.engine.states import carry_over
-from driftwise.engine.strategy import Effort, Period, Strategy
-from driftwise.numerics.jit import kernel
-from driftwise.numerics.simplex import total, uniform
-from driftwise.parameters import parameter
 
 STALE = 4  # periods without a move, after which a price is taken to be frozen rather than riskless
 RIDGE = 1e-9  # the least specific variance, over the mean variance
@@ -62,7 +54,7 @@ def _pose_risk(loadings: Floats, specific: Floats, posed: Floats, terms: Floats)
     """Copy the covariance in the unit of its mean variance, and return that unit."""
     unit = total(specific)
     for k in range(len(loadings)):
-        unit += inner(loadings[k], loadings[k])
+        unit += dot(loadings[k], loadings[k])
     unit /= len(specific)
     scale = 1.0 / math.sqrt(unit)
     for k in range(len(loadings)):
@@ -71,36 +63,6 @@ def _pose_risk(loadings: Floats, specific: Floats, posed: Floats, terms: Floats)
     for i in range(len(specific)):
         terms[SPECIFIC, i] = max(specific[i] / unit, RIDGE)
     return unit
-
-
-@kernel
-def _pose_costs(terms: Floats, costs: Costs, holdings: Floats, scale: float, years: float) -> None:
-    for i in range(len(holdings)):
-        terms[HELD, i] = holdings[i]
-        terms[FEE, i] = scale * costs.fees[i]
-        terms[IMPACT, i] = scale * costs.impact[i] if costs.impact[i] < math.inf else 0.0
-        terms[BORROW, i] = scale * years * costs.borrow
-
-
-@kernel
-def _pose_limits(
-    terms: Floats, group: Ints, ranges: Floats, limits: Limits, costs: Costs, free: Bools
-) -> None:
-    """All wealth is invested, as far as the limits allow. What cannot be traded stays as it is."""
-    short = limits.short and limits.leverage > 1.0
-    for i in range(len(free)):
-        least, most = limits.least[i], limits.most[i]
-        terms[LEAST, i], terms[MOST, i] = least if short else min(max(least, 0.0), most), most
-        if i == costs.cash:
-            terms[LEAST, i] = terms[MOST, i] = 0.0
-        elif not free[i] or costs.impact[i] == math.inf:
-            terms[LEAST, i] = terms[MOST, i] = terms[HELD, i]
-        group[i] = GROUPS + limits.group[i]
-    ranges[NET, 0] = ranges[NET, 1] = min(limits.leverage, 1.0)
-    ranges[GROSS, 1] = limits.leverage if short else math.inf
-    for row in range(min(len(ranges) - GROUPS, len(limits.group_ranges))):
-        for end in range(2):
-            ranges[GROUPS + row, end] = limits.group_ranges[row, end]
 
 
 class MinVariance(Strategy):
@@ -146,8 +108,10 @@ class MinVariance(Strategy):
 
         state.years[0] += period.feed.bar.years
         scale, years = 1.0 / (self.aversion * self.horizon * unit), self.horizon * state.years[0] / period.age
-        call(_pose_costs, state, plan.terms, costs, period.holdings, scale, years)
-        call(_pose_limits, state, plan.terms, plan.group, plan.ranges, period.bounds, costs, state.free)
+        plan.terms[HELD] = period.holdings
+        if costs.cash >= 0:
+            plan.terms[HELD, costs.cash] = 0.0
+        call(pose_trading, state, plan, period.bounds, costs, state.free, scale, years)
         call(allocate, state, plan, barrier)
         state.weights[:] = plan.terms[WEIGHT]
 

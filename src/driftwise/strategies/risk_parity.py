@@ -1,10 +1,10 @@
 import math
 
 from driftwise.arrays import Bools, Floats
-from driftwise.covariance.allocation import FEE, IMPACT, LEAST, MOST, WEIGHT, allocate
 from driftwise.engine.strategy import Period
 from driftwise.numerics.jit import kernel
 from driftwise.strategies.min_variance import LowRiskState, MinVariance
+from driftwise.strategies.parts.allocation import FEE, IMPACT, LEAST, MOST, WEIGHT, allocate
 
 
 @kernel

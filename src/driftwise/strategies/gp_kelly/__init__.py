@@ -4,7 +4,6 @@ from typing import Any
 import numpy as np
 
 from driftwise.arrays import Floats
-from driftwise.covariance.allocation import GROUPS, WEIGHT, allocate
 from driftwise.covariance.model import BYTES_AN_ASSET, start_risk, update_risk
 from driftwise.engine.states import State, carry_over
 from driftwise.engine.strategy import Effort, Period, Strategy
@@ -14,12 +13,11 @@ from driftwise.numerics.simplex import uniform
 from driftwise.parameters import parameter
 from driftwise.strategies.gp_kelly.bet import (
     BetSize,
+    choose,
     empty_cushion,
     empty_problem,
     follow_lead,
     life_under_costs,
-    pose_growth,
-    pose_limits,
     spare_share,
 )
 from driftwise.strategies.gp_kelly.features import (
@@ -50,6 +48,7 @@ from driftwise.strategies.gp_kelly.regression import (
     new_tuner,
     posterior_variances,
 )
+from driftwise.strategies.parts.allocation import GROUPS, WEIGHT
 
 OPTIONAL = (*PARTS, "signals")
 HEAD_START = 4.0  # how much wider the first prior is where an edge is likeliest: on reversal, and on signals
@@ -189,21 +188,9 @@ class GPKelly(Strategy):
         stake = self.kelly * spare * trust(model.record, self.hurdle)
         size = BetSize(stake, share, state.life, state.life * years, spare, self.cap)
 
-        equal = call(pose_limits, state, problem, period.bounds, costs, period.holdings, scales, size)
-        call(
-            pose_growth,
-            state,
-            problem,
-            risk.loadings,
-            risk.specific,
-            scales,
-            model.holding.values,
-            costs,
-            equal,
-            size,
-        )
-        call(allocate, state, problem, 0.0)
-        state.weights = problem.terms[WEIGHT, :-1]
+        forecasts = risk.loadings, risk.specific, scales, model.holding.values
+        call(choose, state, problem, *forecasts, period.bounds, costs, period.holdings, size)
+        state.weights = problem.terms[WEIGHT]
 
     def effort(self, assets: int, periods: int) -> Effort:
         return Effort((5000 + BYTES_AN_ASSET) * assets)

@@ -1,8 +1,6 @@
 """From forecasts to the portfolio that grows fastest after costs, and that risks only the wealth above a floor.
 
 With e equal weights, it maximises stake · (values·w − costs) − ½ life · (w − e)ᵀΣ(w − e) within the limits.
-`covariance.allocation` minimises ½ wᵀΣw + costs, so the rest is posed as risk. One more asset, whose weight is fixed
-at 1, stands for e held short. One more factor, (1/ε − ε·values·w), has a half square of a constant less values·w.
 """
 
 import math
@@ -11,29 +9,27 @@ from typing import NamedTuple
 import numpy as np
 
 from driftwise.arrays import Floats
-from driftwise.covariance.allocation import (
-    BORROW,
-    FEE,
-    GROSS,
-    GROUPS,
-    HELD,
-    IMPACT,
-    LEAST,
-    MOST,
-    NET,
-    SPECIFIC,
-    Allocation,
-    empty_allocation,
-)
-from driftwise.covariance.factor_form import inner
+from driftwise.covariance.factor_form import add_multiple
 from driftwise.engine.costs import Costs
 from driftwise.engine.ledger import holding_charges, paid, settle
 from driftwise.engine.limits import Limits
 from driftwise.engine.loop import LARGEST_MOVE
 from driftwise.numerics.jit import compiled, kernel
-from driftwise.numerics.simplex import normalise, total
+from driftwise.numerics.simplex import dot, normalise, total
 from driftwise.strategies.gp_kelly.features import copy
 from driftwise.strategies.gp_kelly.forecaster import DEPTH, NOT_KEPT, slot_of, spacing
+from driftwise.strategies.parts.allocation import (
+    FEE,
+    GAIN,
+    HELD,
+    LEAST,
+    MOST,
+    SPECIFIC,
+    Allocation,
+    allocate,
+    empty_allocation,
+    pose_trading,
+)
 
 WORTHLESS = 1.0 / LARGEST_MOVE
 # A weight may stray from the equal one by this many typical moves and fees, as shares of itself.
@@ -46,7 +42,6 @@ SWITCH_FEES, SWITCH_IMPACT = (
 )  # a switch is a sale and a purchase, and a large one takes several periods
 LEADING_FACTORS = 8  # the others count as specific risk
 MODEL_ERROR = 0.1  # as a share of an asset's own variance, so that no hedge looks perfect
-EPSILON = 0.01
 
 
 class Cushion(NamedTuple):
@@ -99,7 +94,7 @@ def follow_lead(
     if newest != NOT_KEPT:
         copy(placed, ordered[newest])
     if held != NOT_KEPT and total(ordered[held]) > 0.0:
-        growth = max(inner(ordered[held], since_fill) / total(ordered[held]), WORTHLESS)
+        growth = max(dot(ordered[held], since_fill) / total(ordered[held]), WORTHLESS)
         log_lead[0] += spacing(lag) * math.log(growth * len(relatives) / total(relatives))
 
 
@@ -128,78 +123,68 @@ class BetSize(NamedTuple):
 
 
 def empty_problem(assets: int, groups: int) -> Allocation:
-    return empty_allocation(LEADING_FACTORS + 1, assets + 1, groups)
-
-
-@kernel
-def pose_limits(
-    problem: Allocation, limits: Limits, costs: Costs, holdings: Floats, scales: Floats, size: BetSize
-) -> float:
-    """Returns the equal weight among the assets that have a price. The others stay as they are."""
-    terms, ranges, assets = problem.terms, problem.ranges, len(holdings)
-    net, short = min(limits.leverage, 1.0), limits.short and limits.leverage > 1.0
-    budget, quoted, invested = net, 0.0, total(holdings) != 0.0
-    for i in range(assets):
-        quoted += scales[i] > 0.0
-        budget -= 0.0 if scales[i] > 0.0 else holdings[i]
-    equal = max(budget, 0.0) / max(quoted, 1.0)
-    for i in range(assets):
-        safe = equal * (1.0 + BAND_MOVES * scales[i] + BAND_FEES * costs.fees[i]) + size.spare / WORST_FALL
-        most = min(safe, max(size.cap, equal))
-        least = -min(size.cap, size.spare / WORST_FALL) if short and i != costs.cash else 0.0
-        terms[HELD, i] = equal if scales[i] > 0.0 and not invested else holdings[i]
-        terms[LEAST, i] = min(max(least, limits.least[i]), limits.most[i])
-        terms[MOST, i] = max(min(most, limits.most[i]), limits.least[i])
-        if scales[i] == 0.0 or costs.impact[i] == math.inf:
-            terms[LEAST, i] = terms[MOST, i] = terms[HELD, i]
-        problem.group[i] = GROUPS + limits.group[i]
-    terms[HELD, assets] = terms[LEAST, assets] = terms[MOST, assets] = 1.0
-    ranges[NET, 0] = ranges[NET, 1] = net + 1.0
-    ranges[GROSS, 1] = limits.leverage + 1.0 if short else math.inf
-    for row in range(len(ranges) - GROUPS):
-        for end in range(2):
-            ranges[GROUPS + row, end] = limits.group_ranges[row, end]
-    return equal
+    return empty_allocation(LEADING_FACTORS, assets, groups)
 
 
 @compiled
-def pose_growth(
+def _pose_risk(problem: Allocation, loadings: Floats, specific: Floats, scales: Floats) -> float:
+    """Returns its unit. The net weight is fixed, so only how assets' loadings differ from their mean matters."""
+    own, assets = problem.terms[SPECIFIC], len(scales)
+    unit = (total(specific) + dot(scales, scales)) / (2.0 * assets)
+    means, strengths, root = np.empty(len(loadings)), np.empty(len(loadings)), 1.0 / math.sqrt(unit)
+    for k in range(len(loadings)):
+        means[k] = total(loadings[k]) / assets
+        strengths[k] = max(dot(loadings[k], loadings[k]) - assets * means[k] ** 2, 0.0)
+    for posed in problem.loadings:
+        strongest = 0
+        for k in range(len(loadings)):
+            strongest = k if strengths[k] > strengths[strongest] else strongest
+        strengths[strongest] = -1.0
+        for i in range(assets):
+            posed[i] = root * (loadings[strongest, i] - means[strongest])
+    for i in range(assets):
+        own[i] = specific[i] + MODEL_ERROR * scales[i] ** 2
+    for k in range(len(loadings)):
+        mean = means[k]
+        for i in range(assets if strengths[k] >= 0.0 else 0):
+            own[i] += (loadings[k, i] - mean) ** 2
+    for i in range(assets):
+        own[i] = max(own[i] / unit, 1e-4)
+    return unit
+
+
+@compiled
+def choose(
     problem: Allocation,
     loadings: Floats,
     specific: Floats,
     scales: Floats,
     values: Floats,
+    limits: Limits,
     costs: Costs,
-    equal: float,
+    holdings: Floats,
     size: BetSize,
 ) -> None:
-    """After `pose_limits`. The net weight is fixed, so only how assets' loadings differ from their mean matters."""
-    posed, terms, assets = problem.loadings, problem.terms, len(scales)
-    unit = (total(specific) + inner(scales, scales)) / (2.0 * assets)
-    means, strengths, root = np.empty(len(loadings)), np.empty(len(loadings)), 1.0 / math.sqrt(unit)
-    for k in range(len(loadings)):
-        means[k] = total(loadings[k]) / assets
-        strengths[k] = max(inner(loadings[k], loadings[k]) - assets * means[k] ** 2, 0.0)
-    for row in range(LEADING_FACTORS):
-        strongest = 0
-        for k in range(len(loadings)):
-            strongest = k if strengths[k] > strengths[strongest] else strongest
-        strengths[strongest], posed[row, assets] = -1.0, 0.0
-        for i in range(assets):
-            posed[row, i] = root * (loadings[strongest, i] - means[strongest])
-            posed[row, assets] -= posed[row, i] * (equal if scales[i] > 0.0 else terms[HELD, i])
-    for i in range(assets):
-        terms[SPECIFIC, i] = (specific[i] + MODEL_ERROR * scales[i] ** 2) / unit
-    for k in range(len(loadings)):
-        for i in range(assets if strengths[k] >= 0.0 else 0):
-            terms[SPECIFIC, i] += (loadings[k, i] - means[k]) ** 2 / unit
-
-    stake = size.stake / (size.life * unit)
-    for i in range(assets):
-        terms[SPECIFIC, i] = max(terms[SPECIFIC, i], 1e-4)
-        band = equal * (BAND_MOVES * scales[i] + BAND_FEES * costs.fees[i])
-        terms[FEE, i] = stake * costs.fees[i] + band * terms[SPECIFIC, i]
-        terms[IMPACT, i] = stake * costs.impact[i] if costs.impact[i] < math.inf else 0.0
-        terms[BORROW, i] = stake * size.years * costs.borrow
-        posed[LEADING_FACTORS, i] = -EPSILON * (stake * size.belief * values[i] + equal * terms[SPECIFIC, i])
-    posed[LEADING_FACTORS, assets] = 1.0 / EPSILON
+    """Leave the best weights in `problem`. Assets with no price, whose scale is 0, stay as they are."""
+    terms, quoted, neutral = problem.terms, np.empty(len(scales), np.bool_), np.empty(len(scales))
+    budget, count, invested = min(limits.leverage, 1.0), 0.0, total(holdings) != 0.0
+    for i in range(len(scales)):
+        quoted[i] = scales[i] > 0.0
+        count += quoted[i]
+        budget -= 0.0 if quoted[i] else holdings[i]
+    equal = max(budget, 0.0) / max(count, 1.0)
+    for i in range(len(scales)):
+        neutral[i] = equal if quoted[i] else holdings[i]
+        terms[HELD, i] = holdings[i] if invested else neutral[i]
+    stake = size.stake / (size.life * _pose_risk(problem, loadings, specific, scales))
+    pose_trading(problem, limits, costs, quoted, stake, size.years)
+    for i in range(len(scales)):
+        band, safe = equal * (BAND_MOVES * scales[i] + BAND_FEES * costs.fees[i]), size.spare / WORST_FALL
+        least, most = terms[LEAST, i], terms[MOST, i]
+        terms[LEAST, i] = min(max(-min(size.cap, safe), least), most)
+        terms[MOST, i] = max(min(equal + band + safe, max(size.cap, equal), most), least)
+        terms[FEE, i] += band * terms[SPECIFIC, i]
+        terms[GAIN, i] = stake * size.belief * values[i] + terms[SPECIFIC, i] * neutral[i]
+    for row in problem.loadings:
+        add_multiple(terms[GAIN], dot(row, neutral), row)
+    allocate(problem, 0.0)

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from driftwise.arrays import Bools, Floats
-from driftwise.covariance.factor_form import inner
 from driftwise.numerics.jit import compiled, kernel
+from driftwise.numerics.simplex import dot
 from driftwise.strategies.gp_kelly.features import (
     FeatureTable,
     OwnSlopes,
@@ -94,7 +94,7 @@ def learn_values(
     for row in range(len(features)):
         for i in range(len(outcomes)):
             traces[row, i] = discount * traces[row, i] + features[row, i]
-        cross[row] = decay * cross[row] + inner(traces[row], outcomes)
+        cross[row] = decay * cross[row] + dot(traces[row], outcomes)
 
 
 class ReturnForecaster(NamedTuple):
@@ -125,7 +125,7 @@ def _outcomes(past: FeatureTable, relatives: Floats, tradable: Bools) -> Floats:
     for i in range(len(scales)):
         outcomes[i] = clipped((relatives[i] - market / count) / scales[i]) if scales[i] > 0.0 else 0.0
     centre(outcomes, scales)
-    root = math.sqrt(2.0 / (1.0 + inner(outcomes, outcomes) / (count + 1.0)))
+    root = math.sqrt(2.0 / (1.0 + dot(outcomes, outcomes) / (count + 1.0)))
     for i in range(len(scales)):
         outcomes[i] *= root
         forecasts[i] *= root if scales[i] > 0.0 else 0.0
@@ -139,7 +139,7 @@ def _outcomes(past: FeatureTable, relatives: Floats, tradable: Bools) -> Floats:
 @kernel
 def _score(record: TrackRecord, forecasts: Floats, outcomes: Floats) -> None:
     """A period is one observation, however many assets it has, since their errors are not independent."""
-    product, square = inner(forecasts, outcomes), inner(forecasts, forecasts)
+    product, square = dot(forecasts, outcomes), dot(forecasts, forecasts)
     record.came_true[0] = RECENT_DECAY * record.came_true[0] + product
     record.promised[0] = RECENT_DECAY * record.promised[0] + square
     gain = product / math.sqrt(square) if square > 1e-24 else 0.0

@@ -12,8 +12,9 @@ import numpy as np
 
 from driftwise.arrays import Floats, Ints
 from driftwise.bilevel.kernels import obbo_update
-from driftwise.covariance.factor_form import add_multiple, inner, project
+from driftwise.covariance.factor_form import add_multiple, project
 from driftwise.numerics.jit import compiled, kernel
+from driftwise.numerics.simplex import dot
 from driftwise.numerics.skyline import Skyline, factorise, solve_lower, solve_upper
 from driftwise.strategies.gp_kelly.features import copy
 
@@ -55,10 +56,10 @@ def absorb(regression: Regression, features: Floats, outcomes: Floats, forecasts
         project(features[: row + 1], features[row], products[: row + 1])
         for column in range(row + 1):
             gram[origin[row] + column] = decay * gram[origin[row] + column] + products[column]
-        cross = inner(features[row], outcomes)
+        cross = dot(features[row], outcomes)
         regression.cross[row] = decay * regression.cross[row] + cross
         regression.scatter[row] = (
-            decay * regression.scatter[row] + (cross - inner(features[row], forecasts)) ** 2
+            decay * regression.scatter[row] + (cross - dot(features[row], forecasts)) ** 2
         )
 
 
@@ -132,7 +133,7 @@ def hypergradient(regression: Regression, parts: int, assets: int) -> Floats:
         solve_lower(shape, factor, rest, row)
         dispersion = (scatter[row] + calm) / (gram[shape.origin[row] + row] + calm)
         gradient[part_of[row]] += (
-            1.0 - (coefficients[row] ** 2 / dispersion + inner(rest, rest)) * precisions[row]
+            1.0 - (coefficients[row] ** 2 / dispersion + dot(rest, rest)) * precisions[row]
         )
     return gradient
 

@@ -1,8 +1,8 @@
-"""The portfolio with the least risk and cost within limits, for a covariance in factor form.
+"""The portfolio with the least risk and cost, net of gains, within limits, for a covariance in factor form.
 
 With h the holdings, it minimises
 
-    ½ wᵀΣw + Σ (fee |w − h| + impact |w − h|^1.5 + borrow max(−w, 0) − barrier log w)
+    ½ wᵀΣw + Σ (fee |w − h| + impact |w − h|^1.5 + borrow max(−w, 0) − gain w − barrier log w)
 
 within a range for each weight, for the net and the gross weight, and for each group's net weight. Given a price for
 each factor and each of those sums, every weight can be found alone. Newton's method finds the prices, starting from
@@ -16,13 +16,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from driftwise.arrays import Floats, Ints
-from driftwise.covariance.factor_form import add_multiple, inner, project
+from driftwise.arrays import Bools, Floats, Ints
+from driftwise.covariance.factor_form import add_multiple, project
+from driftwise.engine.costs import Costs
+from driftwise.engine.limits import Limits
 from driftwise.numerics.jit import kernel
+from driftwise.numerics.simplex import dot
 
 NET, GROSS, GROUPS = 0, 1, 2  # the order of the sums
 # The rows of `terms`. The caller fills in those up to MOST.
-SPECIFIC, HELD, FEE, IMPACT, BORROW, LEAST, MOST, WEIGHT, RESPONSE, PRICE, PRICE_STEP = range(11)
+SPECIFIC, GAIN, HELD, FEE, IMPACT, BORROW, LEAST, MOST, WEIGHT, RESPONSE, PRICE, PRICE_STEP = range(12)
 # The rows of `dual`, whose columns are the factors and then the sums.
 PRICES, GRADIENT, STEP, CEILING = range(4)
 
@@ -61,12 +64,38 @@ def empty_allocation(factors: int, assets: int, groups: int) -> Allocation:
 
 
 @kernel
+def pose_trading(
+    problem: Allocation, limits: Limits, costs: Costs, free: Bools, scale: float, years: float
+) -> None:
+    """Once `terms[HELD]` is set: the costs times `scale`, for positions that last `years`, and the limits.
+
+    All wealth is invested, as far as the limits allow. What is not `free`, or could not fill, stays as it is.
+    """
+    terms, ranges, short = problem.terms, problem.ranges, limits.short and limits.leverage > 1.0
+    for i in range(len(free)):
+        least, most, priced = limits.least[i], limits.most[i], costs.impact[i] < math.inf
+        terms[FEE, i], terms[BORROW, i] = scale * costs.fees[i], scale * years * costs.borrow
+        terms[IMPACT, i] = scale * costs.impact[i] if priced else 0.0
+        terms[LEAST, i] = least if short and i != costs.cash else min(max(least, 0.0), most)
+        terms[MOST, i] = most
+        if not (free[i] and priced):
+            terms[LEAST, i] = terms[MOST, i] = terms[HELD, i]
+        problem.group[i] = GROUPS + limits.group[i]
+    ranges[NET, 0] = ranges[NET, 1] = min(limits.leverage, 1.0)
+    ranges[GROSS, 1] = limits.leverage if short else math.inf
+    for row in range(min(len(ranges) - GROUPS, len(limits.group_ranges))):
+        for end in range(2):
+            ranges[GROUPS + row, end] = limits.group_ranges[row, end]
+
+
+@kernel
 def allocate(problem: Allocation, barrier: float) -> int:
     """Leave the minimiser in `terms[WEIGHT]`. Returns the steps that it took."""
     loadings, terms, group, ranges, dual, moving, exposures, hessian = problem
     _start(loadings, terms, ranges, dual, barrier)
     for steps in range(MOST_STEPS):
         _price_assets(loadings, group, dual[PRICES], terms[PRICE])
+        add_multiple(terms[PRICE], -1.0, terms[GAIN])
         _respond(terms, barrier, dual[PRICES, len(loadings) + GROSS], 0.0, 0.0)
         count = _fill_gradient(loadings, terms, group, ranges, dual, moving)
         if count == 0:
@@ -84,12 +113,13 @@ def _start(loadings: Floats, terms: Floats, ranges: Floats, dual: Floats, barrie
     factors, assets = loadings.shape
     steepest = assets * barrier
     for i in range(assets):
-        steepest = max(steepest, terms[SPECIFIC, i] + terms[FEE, i] + terms[IMPACT, i] + terms[BORROW, i])
+        costs = terms[FEE, i] + terms[IMPACT, i] + terms[BORROW, i]
+        steepest = max(steepest, terms[SPECIFIC, i] + abs(terms[GAIN, i]) + costs)
     largest = 0.0
     for k in range(factors):
-        dual[PRICES, k] = inner(loadings[k], terms[WEIGHT])
+        dual[PRICES, k] = dot(loadings[k], terms[WEIGHT])
         dual[CEILING, k] = math.inf
-        largest += inner(loadings[k], loadings[k])
+        largest += dot(loadings[k], loadings[k])
     for c in range(factors, dual.shape[1]):
         ceiling = (steepest + largest) * (100.0 if c == factors + NET else 300.0)
         dual[CEILING, c] = ceiling
@@ -144,21 +174,26 @@ def _best_weight(price: float, smooth: tuple[float, float, float, float, float])
     if abs(pull) < fee:
         return held, 0.0
     side = math.copysign(1.0, pull)
+    if barrier == 0.0:
+        pull = abs(pull) - fee
+        if impact == 0.0:
+            return -(price + side * fee) / specific, 1.0 / specific
+        # Impact shortens the trade. The slope is quadratic in the root of its size.
+        radical = math.sqrt(0.5625 * impact * impact + specific * pull)
+        root = pull / (0.75 * impact + radical)
+        return held + side * root * root, root / radical
     price += side * fee
-    weight = -price / specific
-    if barrier > 0.0:
-        root = math.sqrt(price * price + 4.0 * specific * barrier)
-        weight = 2.0 * barrier / (root + price) if price > 0.0 else (root - price) / (2.0 * specific)
-    curvature = specific + (barrier / weight**2 if barrier > 0.0 else 0.0)
+    root = math.sqrt(price * price + 4.0 * specific * barrier)
+    weight = 2.0 * barrier / (root + price) if price > 0.0 else (root - price) / (2.0 * specific)
+    curvature = specific + barrier / weight**2
     if impact == 0.0 or weight == held:
         return weight, 1.0 / curvature
-    # Impact shortens the trade. The slope is smooth in the root of its size.
-    low, high = math.sqrt(max(-held, 0.0)) if barrier > 0.0 else 0.0, math.sqrt(abs(weight - held))
+    low, high = math.sqrt(max(-held, 0.0)), math.sqrt(abs(weight - held))
     root = high
     for _ in range(100):
         weight = held + side * root * root
-        push = barrier / weight if barrier > 0.0 else 0.0
-        curvature = specific + (push / weight if barrier > 0.0 else 0.0)
+        push = barrier / weight
+        curvature = specific + push / weight
         slope = side * (specific * weight + price - push) + 1.5 * impact * root
         low, high = (root, high) if slope < 0.0 else (low, root)
         change = slope / (2.0 * root * curvature + 1.5 * impact)
@@ -186,7 +221,7 @@ def _fill_gradient(
     count, largest = 0, 0.0
     for c in range(len(prices)):
         if c < factors:
-            gradient[c] = inner(loadings[c], weights) - prices[c]
+            gradient[c] = dot(loadings[c], weights) - prices[c]
         else:
             least, most = ranges[c - factors, 0], ranges[c - factors, 1]
             bound = (
@@ -230,9 +265,9 @@ def _newton_step(hessian: Floats, moving: Ints, dual: Floats) -> None:
     for row in range(len(moving)):
         line = hessian[row]
         for column in range(row):
-            line[column] = (line[column] - inner(line[:column], hessian[column])) * hessian[column, column]
-        line[row] = 1.0 / math.sqrt(max(line[row] - inner(line[:row], line), 1e-14 * line[row]))
-        step[row] = (dual[GRADIENT, moving[row]] - inner(line[:row], step)) * line[row]
+            line[column] = (line[column] - dot(line[:column], hessian[column])) * hessian[column, column]
+        line[row] = 1.0 / math.sqrt(max(line[row] - dot(line[:row], line), 1e-14 * line[row]))
+        step[row] = (dual[GRADIENT, moving[row]] - dot(line[:row], step)) * line[row]
     for row in range(len(moving) - 1, -1, -1):
         step[row] *= hessian[row, row]
         add_multiple(step, -step[row], hessian[row, :row])
@@ -249,7 +284,7 @@ def _newton_step(hessian: Floats, moving: Ints, dual: Floats) -> None:
 def _advance(terms: Floats, barrier: float, ranges: Floats, dual: Floats) -> bool:
     """Move the prices along the step, to near the dual's peak or to where one meets 0 or its ceiling."""
     prices, step, factors = dual[PRICES], dual[STEP], dual.shape[1] - len(ranges)
-    first_slope, own_curvature = inner(step, dual[GRADIENT]), inner(step[:factors], step)
+    first_slope, own_curvature = dot(step, dual[GRADIENT]), dot(step[:factors], step)
     if not first_slope > 1e-26:
         return False
     length, blocked, stop = 1.0, -1, 0.0
@@ -259,7 +294,9 @@ def _advance(terms: Floats, barrier: float, ranges: Floats, dual: Floats) -> boo
         if step[c] != 0.0 and (edge - prices[c]) / step[c] < length:
             length, blocked, stop = (edge - prices[c]) / step[c], c, edge
     gross = prices[factors + GROSS], step[factors + GROSS]
-    offset = first_slope - _respond(terms, barrier, gross[0], gross[1], 0.0)[0]
+    offset = first_slope
+    for i in range(terms.shape[1]):
+        offset -= terms[PRICE_STEP, i] * terms[WEIGHT, i] + gross[1] * abs(terms[WEIGHT, i])
     low, high = 0.0, length
     for attempt in range(100):
         slope, curvature = _respond(terms, barrier, gross[0], gross[1], length)

@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
 
-from driftwise.covariance import allocation as solver
-from driftwise.covariance.allocation import (
+from driftwise.strategies.parts import allocation as solver
+from driftwise.strategies.parts.allocation import (
     BORROW,
     FEE,
+    GAIN,
     GROSS,
     HELD,
     IMPACT,
@@ -29,6 +30,7 @@ def random_problem(seed):
     terms[HELD] = rng.choice([0, 1]) * rng.dirichlet(np.ones(assets))
     for cost in (FEE, IMPACT, BORROW):
         terms[cost] = rng.choice([0, 0.03, 1]) * rng.random(assets)
+    terms[GAIN] = rng.choice([0, 0.1, 3]) * rng.normal(size=assets)
     terms[MOST] = rng.choice([np.inf, 3 / assets])
     terms[LEAST] = -terms[MOST] if short else rng.choice([0, 0.2 / assets])
     problem.ranges[NET] = 1
@@ -48,7 +50,7 @@ def in_cvxpy(problem, barrier):
     terms, ranges, w = problem.terms, problem.ranges, cp.Variable(problem.terms.shape[1])
     trade = cp.abs(w - terms[HELD])
     cost = (cp.sum_squares(problem.loadings @ w) + terms[SPECIFIC] @ w**2) / 2
-    cost += terms[FEE] @ trade + terms[IMPACT] @ trade**1.5 + terms[BORROW] @ cp.neg(w)
+    cost += terms[FEE] @ trade + terms[IMPACT] @ trade**1.5 + terms[BORROW] @ cp.neg(w) - terms[GAIN] @ w
     if barrier:
         cost -= barrier * cp.sum(cp.log(w))
     sums = [
