@@ -108,6 +108,7 @@ def test_obbo_widens_the_prior_of_the_part_that_matters_and_forecasts_better():
     tuned, fixed = (run(f"gp-kelly:scale=0.002,lr={lr}", returns).beliefs for lr in (0.02, 0))
     assert tuned["hyperparameters"]["scale_trend"].iloc[-1] > 0.01
     np.testing.assert_allclose(fixed["hyperparameters"]["scale_trend"], 0.002)
+    np.testing.assert_allclose(tuned["hyperparameters"]["scale_volume"], 0.002)  # there is none
     truth = -0.2 * np.roll(noise(800, 10), 1, axis=0)
     truth -= truth.mean(axis=1, keepdims=True)
     errors = [np.mean((each["forecast"].to_numpy() - truth)[400:] ** 2) for each in (tuned, fixed)]
@@ -128,23 +129,24 @@ def test_the_parts_add_up_to_a_forecast_whose_uncertainty_is_of_the_size_of_its_
 @pytest.mark.parametrize("seed", range(2))
 def test_the_floor_holds_when_it_bets_on_noise(seed):
     returns = noise(3000, seed=seed)
-    assert lead(run("gp-kelly:hurdle=0,floor=0.9", returns, fee=0.001)).min() > np.log(0.9) - 0.02
-    assert lead(run("gp-kelly:hurdle=0,floor=0", returns, fee=0.001)).min() < np.log(0.9) - 0.02
+    assert lead(run("gp-kelly:hurdle=0,floor=0.95", returns, fee=0.001)).min() > np.log(0.95) - 0.02
+    assert lead(run("gp-kelly:hurdle=0,floor=0", returns, fee=0.001)).min() < np.log(0.95) - 0.02
 
 
 @pytest.mark.parametrize("rules", [{}, {"rebalance": 5}, {"max_weight": 0.3}, {"start": 700}, {"lag": 2}])
 def test_it_knows_its_lead_whatever_the_rules_do_to_its_orders(rules):
     result = run("gp-kelly", echoing(-0.15, delay=rules.get("lag", 0) + 1), fee=0.001, **rules)
-    assert result.trader.state.cushion.log_lead[0] == pytest.approx(
+    assert result.trader.state.learnt.cushion.log_lead[0] == pytest.approx(
         lead(result)[-1], abs=0.1 if "lag" in rules else 0.003
     )
 
 
-def test_a_total_loss_counts_against_the_lead():
-    returns = noise(50, 4)
+@pytest.mark.parametrize("periods", [1, 50])
+def test_a_total_loss_counts_against_the_lead(periods):
+    returns = noise(periods, 4)
     returns[-1, 0] = -1
     result = run("gp-kelly", returns)
-    assert result.trader.state.cushion.log_lead[0] == pytest.approx(lead(result)[-1], abs=1e-6)
+    assert result.trader.state.learnt.cushion.log_lead[0] == pytest.approx(lead(result)[-1], abs=1e-6)
 
 
 def test_the_cap_and_the_kelly_fraction_limit_the_bet():

@@ -5,6 +5,7 @@ import pytest
 from scipy.optimize import minimize
 from scipy.stats import multivariate_normal
 
+from driftwise.covariance.factor_form import factor_form
 from driftwise.engine.portfolio import terms_of
 from driftwise.engine.rules import Rules
 from driftwise.strategies.gp_kelly import bet
@@ -13,6 +14,8 @@ from driftwise.strategies.gp_kelly.features import (
     FEATURES,
     OWN_MOVE,
     PARTS,
+    PLAIN_VARIANCE,
+    damp_factors,
     decompose,
     empty_factors,
     empty_table,
@@ -22,6 +25,7 @@ from driftwise.strategies.gp_kelly.forecaster import DEPTH, NOT_KEPT, HoldingVal
 from driftwise.strategies.parts.allocation import WEIGHT
 
 PERIODS, ASSETS, MEMORY, PART_OF = 30, 7, 20.0, parts_of_rows(0)
+EXPECTED = np.linspace(-0.1, 0.1, FEATURES)
 
 
 @pytest.fixture
@@ -36,7 +40,7 @@ def data():
 
 
 def fitted(features, outcomes, log_scales):
-    regression = gp.empty_regression(PART_OF, MEMORY)
+    regression = gp.empty_regression(PART_OF, EXPECTED, MEMORY)
     for period in range(PERIODS):
         gp.absorb(regression, features[period], outcomes[period], np.zeros(ASSETS))
     gp.refit(regression, log_scales)
@@ -55,7 +59,10 @@ def test_the_posterior_is_that_of_a_gp_whose_noise_grows_with_age(data):
     features, outcomes, log_scales = data
     regression, (past, between, latest) = fitted(*data), textbook_gp(features, log_scales)
     gain = np.linalg.solve(past, between).T
-    np.testing.assert_allclose(regression.coefficients @ features[-1], gain @ outcomes[:-1].ravel())
+    means = EXPECTED @ features
+    np.testing.assert_allclose(
+        regression.coefficients @ features[-1], means[-1] + gain @ (outcomes - means)[:-1].ravel()
+    )
     np.testing.assert_allclose(
         gp.posterior_variances(regression, features[-1]), np.diag(latest - gain @ between)
     )
@@ -65,7 +72,9 @@ def test_the_hypergradient_is_that_of_the_marginal_likelihood(data):
     features, outcomes, log_scales = data
 
     def loss(at):
-        return -multivariate_normal.logpdf(outcomes[:-1].ravel(), cov=textbook_gp(features, at)[0])
+        return -multivariate_normal.logpdf(
+            (outcomes - EXPECTED @ features)[:-1].ravel(), cov=textbook_gp(features, at)[0]
+        )
 
     expected = [
         (loss(log_scales + step) - loss(log_scales - step)) / 2e-5 for step in 1e-5 * np.eye(len(PARTS))
@@ -74,12 +83,13 @@ def test_the_hypergradient_is_that_of_the_marginal_likelihood(data):
     regression.scatter[:] = regression.gram[
         regression.shape.origin + np.arange(FEATURES)
     ]  # independent errors
-    np.testing.assert_allclose(gp.hypergradient(regression, len(PARTS), ASSETS), expected, atol=1e-6)
+    gp.hypergradient(regression, ASSETS, gradient := np.zeros(len(PARTS)))
+    np.testing.assert_allclose(gradient, expected, atol=1e-6)
 
 
 def test_traces_pair_features_with_the_discounted_sum_of_later_outcomes(data):
     features, outcomes, _ = data
-    holding = HoldingValue(np.zeros((FEATURES, ASSETS)), np.zeros(FEATURES), np.zeros(ASSETS))
+    holding = HoldingValue(np.zeros((FEATURES, ASSETS)), *np.zeros((2, FEATURES)), np.zeros(ASSETS))
     for pair in zip(features, outcomes, strict=True):
         learn_values(holding, *pair, 1.0, 0.6)
     sums = [0.6 ** np.arange(len(outcomes) - start) @ outcomes[start:] for start in range(len(outcomes))]
@@ -99,17 +109,20 @@ def test_the_bet_matches_a_general_solver(seed):
         random.dirichlet(np.ones(size)),
     )
     problem, terms = bet.empty_problem(size, 0), bet.BetSize(0.5, 0.8, 2.0, 0.01, 1.0, 1.0)
-    bet.choose(problem, loadings, scales**2, scales, values, limits, costs, held, terms)
+    bet.choose(
+        problem, factor_form(loadings, scales**2), scales, values, limits, costs, held, scales > 0, terms
+    )
 
     own = (1 + bet.MODEL_ERROR) * scales**2
-    band = 2.0 * own * (bet.BAND_MOVES * scales + bet.BAND_FEES * rules.fee) / size
+    fading = (0.5 ** np.arange(50)) @ (0.5 ** np.arange(50))  # a life of 2 periods
+    band = fading * own * (bet.BAND_MOVES * scales + bet.BAND_FEES * rules.fee) / size
     covariance = loadings.T @ loadings + np.diag(own)
 
     def loss(all_three):  # the weights, then bounds on the trades and on the short positions
         weights, trades, shorts = all_three.reshape(3, size)
         paid = rules.fee * trades.sum() + costs.impact @ trades**1.5 + 0.02 * 0.01 * shorts.sum()
         risk = (weights - 1 / size) @ covariance @ (weights - 1 / size)
-        return 1e3 * (risk + band @ trades - 0.5 * (0.8 * values @ weights - paid))
+        return 1e3 * (fading / 2 * risk + band @ trades - 0.5 * (0.8 * values @ weights - paid))
 
     def slack(all_three):
         weights, trades, shorts = all_three.reshape(3, size)
@@ -129,6 +142,15 @@ def test_the_factors_find_the_principal_components():
         now.drivers[OWN_MOVE] = random.normal(0, [4, 2]) @ axes + random.normal(0, 0.3, 20)
         decompose(factors, number, now)
     np.testing.assert_allclose(np.abs(factors.axes @ axes.T).diagonal(), [16, 4], rtol=0.2)
+
+
+def test_damping_whitens_a_strong_axis_and_leaves_the_others():
+    random = np.random.default_rng(0)
+    basis, past = np.linalg.qr(random.normal(size=(5, 5)))[0], empty_table(5, FEATURES, 2)
+    past.features[:], past.forecasts[:], outcomes = basis.sum(axis=0), basis.sum(axis=0), basis.sum(axis=0)
+    damp_factors(basis[:2] * [[4 * PLAIN_VARIANCE], [1.0]], past, outcomes)
+    for row in (*past.features, past.forecasts, outcomes):
+        np.testing.assert_allclose(basis @ row, [0.5, 1, 1, 1, 1])
 
 
 @pytest.mark.parametrize("lag", [0, 1, DEPTH - 1, DEPTH, 17, 100])

@@ -30,7 +30,7 @@ from driftwise.covariance.volatility import (
     mark_active,
     start_volatility,
 )
-from driftwise.numerics.jit import kernel
+from driftwise.numerics.jit import deferred, kernel
 from driftwise.numerics.simplex import dot
 
 FACTORS = sketch.ROWS + 1  # the last is the trend
@@ -109,7 +109,7 @@ def start_risk(assets: int, lr: float = LEARNING_RATE) -> RiskState:
     )
 
 
-@kernel
+@deferred
 def update_risk(state: RiskState, returns: Floats) -> None:
     """Learn from one period's simple returns, NaN where there is no price, and forecast the next period."""
     # Helpers get only the arrays that they use: passing the whole state makes compiling several times as slow.
@@ -119,8 +119,9 @@ def update_risk(state: RiskState, returns: Floats) -> None:
     standardised, solved, precisions, before = scratch[0], scratch[1], scratch[2], scratch[3]
     sketches = rows[: sketch.ROWS]
 
-    actives = mark_active(returns, counts, moved, active)
+    actives, newcomers = mark_active(returns, counts, moved, active), False
     for i in range(len(returns)):
+        newcomers |= counts[i] == 0
         before[i] = forecast[i]
         bound = 2.0 * OUTLIER * before[i]
         standardised[i] = min(max(returns[i], -bound), bound) if active[i] else math.nan
@@ -142,7 +143,8 @@ def update_risk(state: RiskState, returns: Floats) -> None:
         )
         for i in range(len(returns)):
             rows[-1, i] += math.sqrt(2.0 * TREND_RATE) * standardised[i] - TREND_RATE * rows[-1, i]
-        start_newcomers(sketches, diagonals, counts, active, actives)
+        if newcomers:
+            start_newcomers(sketches, diagonals, counts, active, actives)
         periods[0] += 1
     learn_volatility(volatility, returns, actives)
     if actives:

@@ -11,7 +11,7 @@ import numpy as np
 
 from driftwise.arrays import Bools, Floats
 from driftwise.covariance.tuning import rates
-from driftwise.numerics.jit import kernel
+from driftwise.numerics.jit import deferred, kernel
 from driftwise.numerics.simplex import dot
 
 HALF_LIVES, RANKS = (250, 40, 8), (24, 12, 6)
@@ -85,13 +85,10 @@ def _rotate(first: Floats, scale: float, second: Floats) -> None:
         first[i], second[i] = cosine * ours + sine * theirs, cosine * theirs - sine * ours
 
 
-@kernel
+@deferred
 def start_newcomers(rows: Floats, remainders: Floats, counts: Floats, active: Bools, actives: int) -> None:
     """Until its first return an asset has the active assets' mean loadings, and their mean variance."""
-    newcomers = False
-    for i in range(len(counts)):
-        newcomers |= counts[i] == 0
-    for s in range(SKETCHES if newcomers else 0):
+    for s in range(SKETCHES):
         spread = 0.0
         for k in range(FIRST_ROW[s], FIRST_ROW[s + 1]):
             total = squares = 0.0

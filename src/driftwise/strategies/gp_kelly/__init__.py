@@ -1,18 +1,20 @@
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from driftwise.arrays import Floats
-from driftwise.covariance.model import BYTES_AN_ASSET, start_risk, update_risk
+from driftwise.covariance.model import BYTES_AN_ASSET, RiskState, start_risk, update_risk
 from driftwise.engine.states import State, carry_over
 from driftwise.engine.strategy import Effort, Period, Strategy
 from driftwise.errors import unknown_choice
 from driftwise.markets.market import BAR_FIELDS
+from driftwise.numerics.jit import kernel
 from driftwise.numerics.simplex import uniform
 from driftwise.parameters import parameter
 from driftwise.strategies.gp_kelly.bet import (
     BetSize,
+    Cushion,
     choose,
     empty_cushion,
     empty_problem,
@@ -22,6 +24,10 @@ from driftwise.strategies.gp_kelly.bet import (
 )
 from driftwise.strategies.gp_kelly.features import (
     PARTS,
+    FeatureTable,
+    FieldAverages,
+    PricePaths,
+    PrincipalAxes,
     decompose,
     describe,
     describe_fields,
@@ -34,6 +40,7 @@ from driftwise.strategies.gp_kelly.features import (
 )
 from driftwise.strategies.gp_kelly.forecaster import (
     DEPTH,
+    NO_HURDLE,
     HoldingValue,
     ReturnForecaster,
     TrackRecord,
@@ -48,10 +55,11 @@ from driftwise.strategies.gp_kelly.regression import (
     new_tuner,
     posterior_variances,
 )
-from driftwise.strategies.parts.allocation import GROUPS, WEIGHT
+from driftwise.strategies.parts.allocation import GROUPS, WEIGHT, Allocation
 
 OPTIONAL = (*PARTS, "signals")
-HEAD_START = 4.0  # how much wider the first prior is where an edge is likeliest: on reversal, and on signals
+HEAD_START = 3.0  # how much wider the first prior is where an edge is likeliest: on reversal, and on signals
+REVERSAL = -0.03  # the prior mean of its coefficient
 YEARS_BETWEEN = {"weekly": 1 / 52, "monthly": 1 / 12, "quarterly": 1 / 4, "yearly": 1.0}
 
 
@@ -61,6 +69,69 @@ def _read_parts(value: Any) -> tuple[str, ...]:
     if unknown := names - set(OPTIONAL):
         raise unknown_choice("part of gp-kelly", min(unknown), OPTIONAL)
     return tuple(name for name in OPTIONAL if name in names)
+
+
+class Learnt(NamedTuple):
+    paths: PricePaths
+    averages: FieldAverages
+    factors: PrincipalAxes
+    now: FeatureTable
+    model: ReturnForecaster
+    risk: RiskState
+    cushion: Cushion
+    problem: Allocation
+    last_day: Floats  # the last close over its open
+    opportunity: Floats  # one entry
+    scratch: Floats
+
+
+class Sizing(NamedTuple):
+    t_statistic: float = 0.0
+    trust: float = 0.0
+    calibration: float = 1.0
+    spare: float = 0.0
+    horizon: float = 1.0
+
+
+class Timing(NamedTuple):
+    at_open: bool
+    years: float  # of this period
+    usual_years: float
+    life: float  # of a position, as last planned
+    shortest_life: float
+
+
+@kernel
+def _step(
+    learnt: Learnt, period: Period, since_fill: Floats, timing: Timing, options: tuple[float, ...]
+) -> tuple[float, float, float, float, float]:
+    """Leaves the weights in `learnt.problem`, and returns their `Sizing`."""
+    paths, averages, factors, now, model, risk, cushion, problem, last_day, opportunity, scratch = learnt
+    _, relatives, holdings, tradable, _, _, lag, _, fields, age, costs, bounds, _ = period
+    kelly, cap, hurdle, floor, horizon = options
+    describe(paths, relatives, tradable, age, now)
+    if len(fields):
+        describe_fields(averages, fields[0], fields[1:], now)
+    decompose(factors, age, now)
+
+    returns, earned = scratch[0], scratch[1]
+    for i in range(len(relatives)):
+        returns[i] = relatives[i] - 1.0 if tradable[i] else np.nan
+        # At the open, an order earns from open to open, which is known one close later.
+        earned[i] = last_day[i] * relatives[i] / since_fill[i] if timing.at_open else relatives[i]
+        last_day[i] = since_fill[i]
+    forecast(model, now, factors.axes, earned, tradable, age, lag + timing.at_open, 1.0 - 1.0 / timing.life)
+    update_risk(risk, returns)
+    wanted = problem.terms[WEIGHT]
+    follow_lead(cushion, costs, holdings, wanted, relatives, since_fill, age, lag, timing.years)
+
+    t, share, spare = t_statistic(model.record), calibration(model.record), spare_share(cushion, floor)
+    life = life_under_costs(opportunity, now.forecasts, now.scales, share, costs, age)
+    life, trusted = max(min(life, horizon), timing.shortest_life), trust(t, hurdle)
+    size = BetSize(kelly * spare * trusted, share, life, life * timing.usual_years, spare, cap)
+    values = model.holding.values
+    choose(problem, risk.covariance, now.scales, values, bounds, costs, holdings, tradable, size)
+    return t, trusted, share, spare, life
 
 
 class GPKelly(Strategy):
@@ -90,7 +161,7 @@ class GPKelly(Strategy):
     )
     lr: float = parameter(0.02, "OBBO's step size. 0 keeps the prior scales as they start.", low=0, high=1)
     scale: float = parameter(
-        0.007, "The first prior scale of each coefficient.", low=SCALE_RANGE[0], high=SCALE_RANGE[1]
+        0.008, "The first prior scale of each coefficient.", low=SCALE_RANGE[0], high=SCALE_RANGE[1]
     )
     memory: float = parameter(2500.0, "The memory of the regression, in periods.", low=200, high=20_000)
     factors: int = parameter(6, "Common factors to track, for lead and lag.", low=0, high=100)
@@ -105,101 +176,87 @@ class GPKelly(Strategy):
         return [name for name in fields if name == "volume" or name not in BAR_FIELDS]
 
     def begin(self, state: State, period: Period) -> State:
-        signals = () if "signals" in self.without else sorted(period.fields.keys() - set(BAR_FIELDS))
-        return self._start(len(state.weights), tuple(signals), len(period.bounds.group_ranges) - 1)
+        signals = [] if "signals" in self.without else sorted(period.fields.keys() - set(BAR_FIELDS))
+        names = ("volume", *signals) if signals or "volume" in period.fields else ()
+        return self._start(len(state.weights), names, len(period.bounds.group_ranges) - 1)
 
     def resize(self, state: State, old: Sequence[str], new: Sequence[str]) -> State:
-        fresh = self._start(len(new), state.signals, len(state.problem.ranges) - GROUPS)
+        fresh = self._start(len(new), state.field_names, len(state.learnt.problem.ranges) - GROUPS)
         resized: State = carry_over(state, fresh, old, new)
-        resized.problem = fresh.problem
         return resized
 
-    def _start(self, assets: int, signals: tuple[str, ...], groups: int) -> State:
-        parts, names = parts_of_rows(len(signals)), [*PARTS, *["signals"] * len(signals)]
+    def _start(self, assets: int, field_names: tuple[str, ...], groups: int) -> State:
+        """The fields are the volume and then the signals, or none."""
+        signals = field_names[1:]
+        parts, names = parts_of_rows(len(signals)), np.array([*PARTS, *["signals"] * len(signals)])
         scales = self.scale * np.where(np.isin(names, ["reversal", "signals"]), HEAD_START, 1.0)
+        expected, size = np.where(names == "reversal", REVERSAL, 0.0)[parts], len(parts)
         model = ReturnForecaster(
             slopes=empty_slopes(assets, self.factors),
-            regression=empty_regression(parts, self.memory),
+            regression=empty_regression(parts, expected, self.memory),
             tuner=new_tuner(scales, self.lr),
-            holding=HoldingValue(np.zeros((len(parts), assets)), np.zeros(len(parts)), np.zeros(assets)),
+            holding=HoldingValue(np.zeros((size, assets)), np.zeros(size), np.zeros(size), np.zeros(assets)),
             record=TrackRecord(*(np.zeros(1) for _ in TrackRecord._fields)),
-            waiting=empty_table(assets, len(parts), self.factors, DEPTH),
+            waiting=empty_table(assets, size, self.factors, DEPTH),
             variances=np.zeros(assets),
-            used=np.array([name not in self.without for name in names])[parts],
+            used=~np.isin(names, self.without)[parts],
+            outcomes=np.zeros(assets),
         )
-        return State(
-            weights=uniform(assets),
-            signals=signals,
-            fields=np.zeros((1 + len(signals), assets)),
+        learnt = Learnt(
             paths=empty_paths(assets),
             averages=empty_averages(assets, len(signals)),
-            axes=empty_factors(assets, self.factors),
-            now=empty_table(assets, len(parts), self.factors),
+            factors=empty_factors(assets, self.factors),
+            now=empty_table(assets, size, self.factors),
             model=model,
             risk=start_risk(assets),
             cushion=empty_cushion(assets),
             problem=empty_problem(assets, groups),
-            last_day=np.ones(assets),  # the last close over its open
+            last_day=np.ones(assets),
             opportunity=np.zeros(1),
-            life=1.0,
+            scratch=np.zeros((2, assets)),
+        )
+        learnt.problem.terms[WEIGHT] = uniform(assets)
+        return State(
+            weights=uniform(assets),
+            field_names=field_names,
+            fields=np.zeros((len(field_names), assets)),
+            learnt=learnt,
+            sizing=Sizing(),
             years=0.0,
         )
 
     def step(self, state: State, period: Period) -> None:
-        # A compiled step would compile the risk model and the solver twice more, into itself and into the loop.
-        call, now, relatives, tradable = (
-            period.feed.shortcuts.call,
-            state.now,
-            period.relatives,
-            period.tradable,
-        )
-        for row, name in enumerate(("volume", *state.signals)):
+        """Gathers what only a step in Python is shown: fields by name, the opens and the calendar."""
+        feed, since_fill, rule = period.feed, period.relatives, period.feed.rules.rebalance
+        for row, name in enumerate(state.field_names):
             state.fields[row] = period.fields.get(name, np.nan)
-        call(describe, state, state.paths, relatives, tradable, period.age, now)
-        call(describe_fields, state, state.averages, state.fields[0], state.fields[1:], now)
-        call(decompose, state, state.axes, period.age, now)
-
-        since_fill, earned, delay = relatives, relatives, period.lag
-        if period.feed.terms.at_open:  # an order earns from open to open, which is known one close later
-            since_fill = np.where(tradable, relatives / period.feed.bar.to_open, relatives)
-            earned, delay = state.last_day * relatives / since_fill, delay + 1
-            state.last_day = since_fill
-        call(forecast, state, state.model, now, earned, tradable, period.age, delay, 1.0 - 1.0 / state.life)
-        call(update_risk, state, state.risk, np.where(tradable, relatives - 1.0, np.nan))
-        positions, clock = (
-            (period.holdings, state.weights),
-            (period.age, period.lag, float(period.feed.bar.years)),
+        if feed.terms.at_open:
+            since_fill = np.where(period.tradable, since_fill / feed.bar.to_open, since_fill)
+        state.years += (years := float(feed.bar.years))
+        usual = state.years / period.age
+        between = float(rule) if isinstance(rule, int) else YEARS_BETWEEN[rule] / usual
+        timing = Timing(feed.terms.at_open, years, usual, state.sizing.horizon, between)
+        options = (
+            self.kelly,
+            self.cap,
+            NO_HURDLE if self.hurdle is None else self.hurdle,
+            self.floor,
+            self.horizon,
         )
-        call(follow_lead, state, state.cushion, period.costs, *positions, relatives, since_fill, *clock)
-        self._bet(state, period)
-
-    def _bet(self, state: State, period: Period) -> None:
-        call, costs, rule = period.feed.shortcuts.call, period.costs, period.feed.rules.rebalance
-        model, problem, scales, risk = state.model, state.problem, state.now.scales, state.risk.covariance
-        state.years += float(period.feed.bar.years)
-        years, share = state.years / period.age, calibration(model.record)
-        life = call(
-            life_under_costs, state, state.opportunity, state.now.forecasts, scales, share, costs, period.age
+        shown = period._replace(time=0, fields=state.fields, feed=None)
+        state.sizing = Sizing(
+            *feed.shortcuts.call(_step, state, state.learnt, shown, since_fill, timing, options)
         )
-        state.life = max(
-            min(life, self.horizon), float(rule) if isinstance(rule, int) else YEARS_BETWEEN[rule] / years
-        )
-        spare = spare_share(state.cushion, self.floor)
-        stake = self.kelly * spare * trust(model.record, self.hurdle)
-        size = BetSize(stake, share, state.life, state.life * years, spare, self.cap)
-
-        forecasts = risk.loadings, risk.specific, scales, model.holding.values
-        call(choose, state, problem, *forecasts, period.bounds, costs, period.holdings, size)
-        state.weights = problem.terms[WEIGHT]
+        state.weights = state.learnt.problem.terms[WEIGHT]
 
     def effort(self, assets: int, periods: int) -> Effort:
         return Effort((5000 + BYTES_AN_ASSET) * assets)
 
     def beliefs(self, state: State) -> Mapping[str, Floats | Mapping[str, float]]:
-        model, now, regression = state.model, state.now, state.model.regression
+        model, now, regression = state.learnt.model, state.learnt.now, state.learnt.model.regression
         scales = np.where(now.scales > 0, now.scales, np.nan)
         terms = regression.coefficients[:, None] * now.features * scales
-        names = [*PARTS, *(f"signal_{name}" for name in state.signals)]
+        names = [*PARTS, *(f"signal_{name}" for name in state.field_names[1:])]
         priors = zip(names, np.exp(model.tuner.log_scales).tolist(), strict=True)
         return {
             "forecast": now.forecasts * scales,
@@ -209,11 +266,5 @@ class GPKelly(Strategy):
                 f"from_{name}": terms[part == regression.parts].sum(axis=0) for part, name in enumerate(names)
             },
             "hyperparameters": {**{f"scale_{name}": scale for name, scale in priors}, "memory": self.memory},
-            "sizing": {
-                "t_statistic": t_statistic(model.record),
-                "trust": trust(model.record, self.hurdle),
-                "calibration": calibration(model.record),
-                "spare": spare_share(state.cushion, self.floor),
-                "horizon": state.life,
-            },
+            "sizing": state.sizing._asdict(),
         }

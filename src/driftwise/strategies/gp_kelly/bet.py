@@ -1,6 +1,7 @@
 """From forecasts to the portfolio that grows fastest after costs, and that risks only the wealth above a floor.
 
-With e equal weights, it maximises stake · (values·w − costs) − ½ life · (w − e)ᵀΣ(w − e) within the limits.
+With e equal weights, it maximises stake · (values·w − costs) − ½ (w − e)ᵀΣ(w − e) within the limits. Values and
+risk are summed over the life of a position, which fades.
 """
 
 import math
@@ -8,13 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from driftwise.arrays import Floats
-from driftwise.covariance.factor_form import add_multiple
+from driftwise.arrays import Bools, Floats
+from driftwise.covariance.factor_form import FactorForm, add_multiple
 from driftwise.engine.costs import Costs
 from driftwise.engine.ledger import holding_charges, paid, settle
 from driftwise.engine.limits import Limits
 from driftwise.engine.loop import LARGEST_MOVE
-from driftwise.numerics.jit import compiled, kernel
+from driftwise.numerics.jit import kernel
 from driftwise.numerics.simplex import dot, normalise, total
 from driftwise.strategies.gp_kelly.features import copy
 from driftwise.strategies.gp_kelly.forecaster import DEPTH, NOT_KEPT, slot_of, spacing
@@ -24,6 +25,7 @@ from driftwise.strategies.parts.allocation import (
     HELD,
     LEAST,
     MOST,
+    PRICE,
     SPECIFIC,
     Allocation,
     allocate,
@@ -48,18 +50,20 @@ class Cushion(NamedTuple):
     log_lead: Floats  # one entry: wealth over that of equal weights that pay no costs
     last_holdings: Floats
     ordered: Floats  # what each order left, in a ring like the forecaster's
+    placed: Floats  # what the latest left
 
 
 def empty_cushion(assets: int) -> Cushion:
-    return Cushion(np.zeros(1), np.zeros(assets), np.zeros((DEPTH, assets)))
+    return Cushion(np.zeros(1), np.zeros(assets), np.zeros((DEPTH, assets)), np.zeros(assets))
 
 
+@kernel
 def spare_share(cushion: Cushion, floor: float) -> float:
     """The share of wealth that lies above the floor."""
-    return 1.0 - math.exp(min(math.log(floor) - cushion.log_lead.item(), 0.0)) if floor else 1.0
+    return 1.0 - math.exp(min(math.log(floor) - cushion.log_lead[0], 0.0)) if floor else 1.0
 
 
-@compiled
+@kernel
 def follow_lead(
     cushion: Cushion,
     costs: Costs,
@@ -72,14 +76,14 @@ def follow_lead(
     years: float,
 ) -> None:
     """Work the lead out from the holdings, since the rules of trading may have changed or dropped an order."""
-    log_lead, last, ordered = cushion
-    placed, lost, bought = np.zeros(len(wanted)), 0.0, total(last) > 0.0
+    log_lead, last, ordered, placed = cushion
+    lost, bought = 0.0, total(last) > 0.0
     for i in range(len(placed)):
         last[i] *= relatives[i] / since_fill[i]
-        if relatives[i] > WORTHLESS:
-            placed[i] = holdings[i] / since_fill[i]
-        else:  # a total loss leaves no trace, so there the order is believed
-            lost += wanted[i]
+        placed[i] = holdings[i] / since_fill[i] if relatives[i] > WORTHLESS else 0.0
+        lost += (
+            0.0 if relatives[i] > WORTHLESS else wanted[i]
+        )  # a total loss leaves no trace, so believe the order
     if normalise(placed) > 0.0:
         for i in range(len(placed)):
             placed[i] = placed[i] * max(1.0 - lost, 0.0) if relatives[i] > WORTHLESS else wanted[i]
@@ -126,58 +130,56 @@ def empty_problem(assets: int, groups: int) -> Allocation:
     return empty_allocation(LEADING_FACTORS, assets, groups)
 
 
-@compiled
-def _pose_risk(problem: Allocation, loadings: Floats, specific: Floats, scales: Floats) -> float:
+@kernel
+def _pose_risk(problem: Allocation, covariance: FactorForm, scales: Floats) -> float:
     """Returns its unit. The net weight is fixed, so only how assets' loadings differ from their mean matters."""
+    loadings, specific, strengths = covariance.loadings, covariance.specific, covariance.scratch
     own, assets = problem.terms[SPECIFIC], len(scales)
     unit = (total(specific) + dot(scales, scales)) / (2.0 * assets)
-    means, strengths, root = np.empty(len(loadings)), np.empty(len(loadings)), 1.0 / math.sqrt(unit)
     for k in range(len(loadings)):
-        means[k] = total(loadings[k]) / assets
-        strengths[k] = max(dot(loadings[k], loadings[k]) - assets * means[k] ** 2, 0.0)
-    for posed in problem.loadings:
-        strongest = 0
-        for k in range(len(loadings)):
-            strongest = k if strengths[k] > strengths[strongest] else strongest
-        strengths[strongest] = -1.0
-        for i in range(assets):
-            posed[i] = root * (loadings[strongest, i] - means[strongest])
+        strengths[k] = dot(loadings[k], loadings[k]) - total(loadings[k]) ** 2 / assets
     for i in range(assets):
         own[i] = specific[i] + MODEL_ERROR * scales[i] ** 2
     for k in range(len(loadings)):
-        mean = means[k]
-        for i in range(assets if strengths[k] >= 0.0 else 0):
-            own[i] += (loadings[k, i] - mean) ** 2
+        row, mean, stronger = loadings[k], total(loadings[k]) / assets, 0
+        for other in range(len(loadings)):
+            stronger += (strengths[other] > strengths[k]) | (strengths[other] == strengths[k]) & (other < k)
+        if stronger < LEADING_FACTORS:
+            for i in range(assets):
+                problem.loadings[stronger, i] = (row[i] - mean) / math.sqrt(unit)
+        else:
+            for i in range(assets):
+                own[i] += (row[i] - mean) ** 2
     for i in range(assets):
         own[i] = max(own[i] / unit, 1e-4)
     return unit
 
 
-@compiled
+@kernel
 def choose(
     problem: Allocation,
-    loadings: Floats,
-    specific: Floats,
+    covariance: FactorForm,
     scales: Floats,
     values: Floats,
     limits: Limits,
     costs: Costs,
     holdings: Floats,
+    tradable: Bools,
     size: BetSize,
 ) -> None:
-    """Leave the best weights in `problem`. Assets with no price, whose scale is 0, stay as they are."""
-    terms, quoted, neutral = problem.terms, np.empty(len(scales), np.bool_), np.empty(len(scales))
+    """Leave the best weights in `problem`."""
+    terms, neutral = problem.terms, problem.terms[PRICE]  # a row that the solver overwrites
     budget, count, invested = min(limits.leverage, 1.0), 0.0, total(holdings) != 0.0
     for i in range(len(scales)):
-        quoted[i] = scales[i] > 0.0
-        count += quoted[i]
-        budget -= 0.0 if quoted[i] else holdings[i]
+        count += tradable[i]
+        budget -= 0.0 if tradable[i] else holdings[i]
     equal = max(budget, 0.0) / max(count, 1.0)
     for i in range(len(scales)):
-        neutral[i] = equal if quoted[i] else holdings[i]
+        neutral[i] = equal if tradable[i] else holdings[i]
         terms[HELD, i] = holdings[i] if invested else neutral[i]
-    stake = size.stake / (size.life * _pose_risk(problem, loadings, specific, scales))
-    pose_trading(problem, limits, costs, quoted, stake, size.years)
+    fading = size.life**2 / (2.0 * size.life - 1.0)  # the sum of the squared discounts
+    stake = size.stake / (fading * _pose_risk(problem, covariance, scales))
+    pose_trading(problem, limits, costs, tradable, stake, size.years)
     for i in range(len(scales)):
         band, safe = equal * (BAND_MOVES * scales[i] + BAND_FEES * costs.fees[i]), size.spare / WORST_FALL
         least, most = terms[LEAST, i], terms[MOST, i]
@@ -185,6 +187,6 @@ def choose(
         terms[MOST, i] = max(min(equal + band + safe, max(size.cap, equal), most), least)
         terms[FEE, i] += band * terms[SPECIFIC, i]
         terms[GAIN, i] = stake * size.belief * values[i] + terms[SPECIFIC, i] * neutral[i]
-    for row in problem.loadings:
-        add_multiple(terms[GAIN], dot(row, neutral), row)
+    for k in range(LEADING_FACTORS):
+        add_multiple(terms[GAIN], dot(problem.loadings[k], neutral), problem.loadings[k])
     allocate(problem, 0.0)

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from driftwise.arrays import Bools, Floats, Ints
-from driftwise.numerics.jit import compiled, kernel
+from driftwise.covariance.factor_form import add_multiple
+from driftwise.numerics.jit import deferred, kernel
 from driftwise.numerics.simplex import dot, total
 
 # The features of a part share one prior scale.
@@ -93,6 +94,8 @@ def centre(scores: Floats, scales: Floats) -> None:
 class PricePaths(NamedTuple):
     """Running summaries of log returns. The decaying sums and the sizes are in excess of the market's."""
 
+    returns: Floats  # the latest
+    quoted: Floats  # 1 where there was a price then, or 0
     ages: Floats  # periods with a price
     sizes: Floats  # mean absolute values
     recent_sizes: Floats
@@ -113,10 +116,10 @@ def empty_paths(assets: int) -> PricePaths:
     return PricePaths(*(np.zeros(shapes.get(name, (assets,))) for name in PricePaths._fields))
 
 
-@compiled
+@kernel
 def describe(paths: PricePaths, relatives: Floats, tradable: Bools, number: int, now: FeatureTable) -> None:
     """Take in a period, and write the scales, features and drivers to `now`."""
-    returns, quoted = np.empty(len(relatives)), np.empty(len(relatives))
+    returns, quoted = paths.returns, paths.quoted
     for i in range(len(relatives)):
         returns[i], quoted[i] = math.log(relatives[i]), tradable[i]
     count = max(total(quoted), 1.0)
@@ -131,7 +134,8 @@ def describe(paths: PricePaths, relatives: Floats, tradable: Bools, number: int,
     recent = dot(paths.recent_sizes, quoted) / count + SMALLEST_SCALE
     paths.turbulence[0] += (recent - paths.turbulence[0]) / min(number, TURBULENCE_MEMORY)
     paths.usual_turbulence[0] += (recent - paths.usual_turbulence[0]) / min(number, USUAL_MEMORY)
-    regime = clipped(3.0 * math.log(paths.turbulence[0] / paths.usual_turbulence[0]))
+    turbulence = paths.turbulence[0] / paths.usual_turbulence[0]
+    regime = clipped(3.0 * math.log(turbulence))
     mean_scale = SCALE_PER_SIZE * mean_size + SMALLEST_SCALE
     for i in range(len(relatives)):
         pooled = POOLED_SHARE + (1.0 - POOLED_SHARE) * POOLED_PERIODS / (POOLED_PERIODS + paths.ages[i])
@@ -141,6 +145,9 @@ def describe(paths: PricePaths, relatives: Floats, tradable: Bools, number: int,
         _write_shape(paths, i, scale, move, now)
         _write_context(paths, i, scale, scale / mean_scale, market_move, now)
         _write_ticks(paths, i, returns[i] == 0.0, paths.stale_shares[i] - mean_stale, now)
+        # What olmar and its kin bet on. Those who supply liquidity ask for more where volatility is unusually high.
+        above = 0.35 * now.features[ROW.two_days, i] + 0.65 * now.features[ROW.week, i]
+        now.features[ROW.above_average, i] = above * min(turbulence * scale / mean_scale, LARGEST_SCORE)
         now.features[ROW.turbulent_move, i] = regime * move
         now.features[ROW.turbulent_week, i] = regime * now.drivers[OWN_WEEK, i]
 
@@ -171,7 +178,6 @@ def _write_shape(paths: PricePaths, i: int, scale: float, move: float, now: Feat
     week = features[ROW.week, i]
     now.drivers[OWN_MOVE, i], now.drivers[OWN_WEEK, i] = move, week
 
-    features[ROW.above_average, i] = 0.5 * (features[ROW.two_days, i] + week)  # what olmar and its kin bet on
     features[ROW.below_peak, i] = clipped(paths.below_peak[i] / scale / 1.5)
     features[ROW.above_trough, i] = clipped(paths.above_trough[i] / scale / 1.5)
     features[ROW.move_size, i] = abs(move)
@@ -219,6 +225,7 @@ def _write_ticks(paths: PricePaths, i: int, still: bool, staleness: float, now: 
 
 FACTOR_MEMORY = 250.0
 NO_VARIANCE = 1e-9
+PLAIN_VARIANCE = 2.5  # the most that is left along an axis. Independent assets have 1
 
 
 class FieldAverages(NamedTuple):
@@ -236,7 +243,7 @@ def empty_averages(assets: int, signals: int) -> FieldAverages:
     return FieldAverages(*(np.zeros(shape) for shape in shapes))
 
 
-@kernel
+@deferred
 def describe_fields(averages: FieldAverages, volumes: Floats, signals: Floats, now: FeatureTable) -> None:
     """After `describe`. Units and levels do not matter, and a missing value counts as a usual one."""
     features, drivers, scales, _ = now
@@ -272,16 +279,17 @@ def describe_fields(averages: FieldAverages, volumes: Floats, signals: Floats, n
 class PrincipalAxes(NamedTuple):
     axes: Floats  # a row a factor, whose length is the variance along it
     trends: Floats  # decaying sums of the moves that the factors explain
+    rest: Floats  # of the latest moves
 
 
 def empty_factors(assets: int, count: int) -> PrincipalAxes:
-    return PrincipalAxes(np.zeros((count, assets)), np.zeros(assets))
+    return PrincipalAxes(np.zeros((count, assets)), np.zeros(assets), np.zeros(assets))
 
 
-@compiled
+@kernel
 def decompose(factors: PrincipalAxes, number: int, now: FeatureTable) -> None:
     """Write the factors' moves, and the share of each asset's move that they explain, to `now`."""
-    moves, rest = now.drivers[OWN_MOVE], np.empty(len(now.scales))
+    moves, rest = now.drivers[OWN_MOVE], factors.rest
     copy(moves, rest)
     rate = max(1.0 / FACTOR_MEMORY, 2.0 / (number + 2.0))
     for k in range(len(factors.axes)):
@@ -305,6 +313,20 @@ def decompose(factors: PrincipalAxes, number: int, now: FeatureTable) -> None:
         factors.trends[i] = WEEK_DECAY * factors.trends[i] + explained
         now.features[ROW.explained_move, i] = 1.5 * explained
         now.features[ROW.explained_week, i] = factors.trends[i]
+
+
+@kernel
+def damp_factors(axes: Floats, past: FeatureTable, outcomes: Floats) -> None:
+    """Assets that move together are less evidence than their number, so shrink all along the strong axes."""
+    for k in range(len(axes)):
+        axis = axes[k]
+        variance = math.sqrt(dot(axis, axis))
+        if variance > PLAIN_VARIANCE:
+            cut = (1.0 - math.sqrt(PLAIN_VARIANCE / variance)) / variance**2
+            for row in past.features:
+                add_multiple(row, -cut * dot(axis, row), axis)
+            for row in (past.forecasts, outcomes):
+                add_multiple(row, -cut * dot(axis, row), axis)
 
 
 SLOPE_DECAY = 1.0 - 1.0 / 750.0

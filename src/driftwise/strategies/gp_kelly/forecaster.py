@@ -3,10 +3,8 @@
 import math
 from typing import NamedTuple
 
-import numpy as np
-
 from driftwise.arrays import Bools, Floats
-from driftwise.numerics.jit import compiled, kernel
+from driftwise.numerics.jit import deferred, kernel
 from driftwise.numerics.simplex import dot
 from driftwise.strategies.gp_kelly.features import (
     FeatureTable,
@@ -14,10 +12,12 @@ from driftwise.strategies.gp_kelly.features import (
     centre,
     clipped,
     copy,
+    damp_factors,
     learn_slopes,
     write_departures,
 )
 from driftwise.strategies.gp_kelly.regression import (
+    ROUND,
     PriorTuner,
     Regression,
     absorb,
@@ -29,9 +29,10 @@ from driftwise.strategies.gp_kelly.regression import (
 
 DEPTH = 6  # of the ring in which tables wait out a delay. Under a longer one it keeps evenly spaced closes
 NOT_KEPT = -1
+NO_HURDLE = -1.0
 DECAY, RECENT_DECAY = 1.0 - 1.0 / 2000.0, 1.0 - 1.0 / 250.0
 CALIBRATION_PRECISION = 20.0  # of a prior under which forecasts come true in full
-EVEN_ODDS = 2.25  # the t-statistic that earns a trust of a half
+EVEN_ODDS = 2.0  # the t-statistic that earns a trust of a half
 
 
 @kernel
@@ -55,23 +56,23 @@ class TrackRecord(NamedTuple):
     promised: Floats  # and forecast²
 
 
+@kernel
 def t_statistic(record: TrackRecord) -> float:
-    squares = record.squared_scores.item()
-    return record.scores.item() / math.sqrt(squares) if squares > 0.0 else 0.0
+    squares = record.squared_scores[0]
+    return record.scores[0] / math.sqrt(squares) if squares > 0.0 else 0.0
 
 
+@kernel
 def calibration(record: TrackRecord) -> float:
     """The share of recent forecasts that came true. It falls when an edge dies."""
-    slope = (record.came_true.item() + CALIBRATION_PRECISION) / (
-        record.promised.item() + CALIBRATION_PRECISION
-    )
+    slope = (record.came_true[0] + CALIBRATION_PRECISION) / (record.promised[0] + CALIBRATION_PRECISION)
     return min(max(slope, 0.0), 1.0)
 
 
-def trust(record: TrackRecord, hurdle: float | None) -> float:
+@kernel
+def trust(t: float, hurdle: float) -> float:
     """Its odds are multiplied by exp(t²). With a hurdle: 0 up to it, and nearer to 1 the further it is cleared."""
-    t = t_statistic(record)
-    if hurdle is None:
+    if hurdle == NO_HURDLE:
         return 0.5 + 0.5 * math.tanh(0.5 * (t * abs(t) - EVEN_ODDS**2))
     if hurdle == 0.0:
         return 1.0
@@ -83,6 +84,7 @@ class HoldingValue(NamedTuple):
 
     traces: Floats  # discounted sums of past features, which spare waiting for that sum
     cross: Floats
+    coefficients: Floats
     values: Floats  # each asset's expected excess return over the life of a position
 
 
@@ -90,7 +92,7 @@ class HoldingValue(NamedTuple):
 def learn_values(
     holding: HoldingValue, features: Floats, outcomes: Floats, decay: float, discount: float
 ) -> None:
-    traces, cross, _ = holding
+    traces, cross, _, _ = holding
     for row in range(len(features)):
         for i in range(len(outcomes)):
             traces[row, i] = discount * traces[row, i] + features[row, i]
@@ -106,16 +108,17 @@ class ReturnForecaster(NamedTuple):
     waiting: FeatureTable  # a ring of earlier tables
     variances: Floats  # that the own slopes add to the latest forecasts
     used: Bools  # by feature
+    outcomes: Floats  # the latest
 
 
-@compiled
-def _outcomes(past: FeatureTable, relatives: Floats, tradable: Bools) -> Floats:
+@kernel
+def _measure(past: FeatureTable, relatives: Floats, tradable: Bools, outcomes: Floats) -> None:
     """Excess returns in the units of `past`, which loses the assets that have no price now.
 
     Both are weighed as under a Student-t likelihood, since turbulence strikes all assets at once.
     """
     features, drivers, scales, forecasts = past
-    outcomes, market, count = np.zeros(len(scales)), 0.0, 0.0
+    market = count = 0.0
     for i in range(len(scales)):
         if tradable[i] and scales[i] > 0.0:
             market += relatives[i]
@@ -133,7 +136,6 @@ def _outcomes(past: FeatureTable, relatives: Floats, tradable: Bools) -> Floats:
         for row in range(len(table)):
             for i in range(len(scales)):
                 table[row, i] *= root if scales[i] > 0.0 else 0.0
-    return outcomes
 
 
 @kernel
@@ -147,10 +149,11 @@ def _score(record: TrackRecord, forecasts: Floats, outcomes: Floats) -> None:
     record.squared_scores[0] = DECAY * DECAY * record.squared_scores[0] + gain * gain
 
 
-@compiled
+@deferred
 def forecast(
     model: ReturnForecaster,
     now: FeatureTable,
+    axes: Floats,
     relatives: Floats,
     tradable: Bools,
     age: int,
@@ -158,17 +161,20 @@ def forecast(
     persistence: float,
 ) -> None:
     """Learn from `relatives`, which answer the forecasts of `delay` + 1 closes ago, and then fill `now` in."""
-    slopes, regression, tuner, holding, record, ring, variances, used = model
+    slopes, regression, tuner, holding, record, ring, variances, used, outcomes = model
     slot = slot_of(age - 1 - delay, delay)
     if slot != NOT_KEPT:
         past = FeatureTable(ring.features[slot], ring.drivers[slot], ring.scales[slot], ring.forecasts[slot])
-        outcomes = _outcomes(past, relatives, tradable)
+        _measure(past, relatives, tradable, outcomes)
+        learn_slopes(slopes, past, outcomes)
+        damp_factors(axes, past, outcomes)
         _score(record, past.forecasts, outcomes)
-        tune(tuner, regression, len(outcomes))
         absorb(regression, past.features, outcomes, past.forecasts)
         learn_values(holding, past.features, outcomes, regression.decay, persistence ** float(spacing(delay)))
-        learn_slopes(slopes, past, outcomes)
-    refit(regression, tuner.log_scales)
+    if age % (ROUND * spacing(delay)) == 1:
+        refit(regression, tuner.log_scales)
+        solve(regression, holding.cross, holding.coefficients)
+        tune(tuner, regression, len(relatives))
 
     features, drivers, scales, forecasts = now
     write_departures(slopes, regression.coefficients, now, variances)
@@ -177,9 +183,7 @@ def forecast(
             features[row, i] = 0.0
         centre(features[row], scales)
     predict(regression.coefficients, features, forecasts)
-    worth = np.empty(len(features))
-    solve(regression.shape, regression.factor, holding.cross, worth)
-    predict(worth, features, holding.values)
+    predict(holding.coefficients, features, holding.values)
     for i in range(len(scales)):
         holding.values[i] *= scales[i]
 

@@ -12,15 +12,15 @@ import numpy as np
 
 from driftwise.arrays import Floats, Ints
 from driftwise.bilevel.kernels import obbo_update
-from driftwise.covariance.factor_form import add_multiple, project
-from driftwise.numerics.jit import compiled, kernel
+from driftwise.covariance.factor_form import add_multiple
+from driftwise.numerics.jit import kernel
 from driftwise.numerics.simplex import dot
 from driftwise.numerics.skyline import Skyline, factorise, solve_lower, solve_upper
 from driftwise.strategies.gp_kelly.features import copy
 
 SCALE_RANGE = 0.001, 0.2
 PULL = 0.7  # the precision of a prior on each log scale, around its first value
-ROUND = 5  # periods
+ROUND = 5  # periods from one refit, and one round of OBBO, to the next
 METRIC_DECAY = 0.998  # Adagrad's steps would die out, and markets keep changing
 CALM_PERIODS = 20.0  # what the guess that assets' errors are independent counts for
 
@@ -30,32 +30,34 @@ class Regression(NamedTuple):
     cross: Floats  # of feature × outcome
     scatter: Floats  # and of the square of a period's feature × error
     parts: Ints  # of each feature
-    precisions: Floats  # of the prior
+    expected: Floats  # the prior's mean
+    precisions: Floats  # and its precisions
     factor: Floats  # Cholesky factor of the posterior precision
     coefficients: Floats  # the posterior mean
+    column: Floats  # room for one of its inverse factor
     shape: Skyline
     decay: float
 
 
-def empty_regression(parts: Ints, memory: float) -> Regression:
+def empty_regression(parts: Ints, expected: Floats, memory: float) -> Regression:
     size = len(parts)
     shape = Skyline(np.zeros(size, np.int64), np.cumsum(np.arange(size)), size * (size + 1) // 2)
-    (gram, factor), (cross, scatter, precisions, mean) = np.zeros((2, shape.entries)), np.zeros((4, size))
-    return Regression(gram, cross, scatter, parts, precisions, factor, mean, shape, 1.0 - 1.0 / memory)
-
-
-@compiled
-def absorb(regression: Regression, features: Floats, outcomes: Floats, forecasts: Floats) -> None:
-    gram, origin, decay, products = (
-        regression.gram,
-        regression.shape.origin,
-        regression.decay,
-        np.empty(len(features)),
+    (gram, factor), (cross, scatter, precisions, mean, column) = (
+        np.zeros((2, shape.entries)),
+        np.zeros((5, size)),
     )
+    return Regression(
+        gram, cross, scatter, parts, expected, precisions, factor, mean, column, shape, 1.0 - 1.0 / memory
+    )
+
+
+@kernel
+def absorb(regression: Regression, features: Floats, outcomes: Floats, forecasts: Floats) -> None:
+    origin, decay = regression.shape.origin, regression.decay
     for row in range(len(features)):
-        project(features[: row + 1], features[row], products[: row + 1])
+        sums = regression.gram[origin[row] :]
         for column in range(row + 1):
-            gram[origin[row] + column] = decay * gram[origin[row] + column] + products[column]
+            sums[column] = decay * sums[column] + dot(features[row], features[column])
         cross = dot(features[row], outcomes)
         regression.cross[row] = decay * regression.cross[row] + cross
         regression.scatter[row] = (
@@ -66,19 +68,21 @@ def absorb(regression: Regression, features: Floats, outcomes: Floats, forecasts
 @kernel
 def refit(regression: Regression, log_scales: Floats) -> None:
     """Condition on the sums, under a prior with one standard deviation for each part's coefficients."""
-    gram, cross, _, parts, precisions, factor, coefficients, shape, _ = regression
+    gram, cross, _, parts, _, precisions, factor, coefficients, _, shape, _ = regression
     copy(gram, factor)
     for row in range(len(parts)):
         precisions[row] = math.exp(-2.0 * log_scales[parts[row]])
         factor[shape.origin[row] + row] += precisions[row]
     factorise(shape, factor)
-    solve(shape, factor, cross, coefficients)
+    solve(regression, cross, coefficients)
 
 
 @kernel
-def solve(shape: Skyline, factor: Floats, vector: Floats, out: Floats) -> None:
-    """Multiply by the posterior covariance."""
-    copy(vector, out)
+def solve(regression: Regression, cross: Floats, out: Floats) -> None:
+    """The posterior mean, for outcomes whose sums with the features are `cross`."""
+    shape, factor = regression.shape, regression.factor
+    for row in range(len(out)):
+        out[row] = cross[row] + regression.precisions[row] * regression.expected[row]
     solve_lower(shape, factor, out, np.int64(0))  # type: ignore[arg-type]  # a literal would compile it again
     solve_upper(shape, factor, out)
 
@@ -102,9 +106,10 @@ def posterior_variances(regression: Regression, features: Floats) -> Floats:
 class PriorTuner(NamedTuple):
     log_scales: Floats  # by part
     first: Floats
+    gradient: Floats
     stored: Floats
     squares: Floats
-    periods: Ints  # one entry
+    rounds: Ints  # one entry
     lower: Floats
     upper: Floats
     lr: float
@@ -114,38 +119,46 @@ def new_tuner(scales: Floats, lr: float) -> PriorTuner:
     first, size = np.log(np.clip(scales, *SCALE_RANGE)), len(scales)
     lower, upper = (np.full(size, math.log(end)) for end in SCALE_RANGE)
     return PriorTuner(
-        first.copy(), first, np.zeros((1, size)), np.zeros(size), np.zeros(1, np.int64), lower, upper, lr
+        first.copy(),
+        first,
+        np.zeros(size),
+        np.zeros((1, size)),
+        np.zeros(size),
+        np.zeros(1, np.int64),
+        lower,
+        upper,
+        lr,
     )
 
 
-@compiled
-def hypergradient(regression: Regression, parts: int, assets: int) -> Floats:
-    """Of the outer loss in each log scale: 1 − E[coefficient²] / scale², summed over the part's features.
+@kernel
+def hypergradient(regression: Regression, assets: int, gradient: Floats) -> None:
+    """Add the outer loss's slope in each log scale: 1 − E[(coefficient − expected)²] / scale², summed by part.
 
     Where assets err together along a feature, its coefficient is noisier than the model thinks, and counts for less.
     """
-    gram, _, scatter, part_of, precisions, factor, coefficients, shape, _ = regression
-    gradient, column, calm = np.zeros(parts), np.empty(len(part_of)), CALM_PERIODS * assets
+    gram, _, scatter, part_of, expected, precisions, factor, coefficients, column, shape, _ = regression
+    calm = CALM_PERIODS * assets
     for row in range(len(part_of)):
+        if gram[shape.origin[row] + row] == 0.0:
+            continue  # its slope is only rounding, which OBBO would scale up to a full step
         rest = column[row:]
         for k in range(len(rest)):
             rest[k] = k == 0
         solve_lower(shape, factor, rest, row)
         dispersion = (scatter[row] + calm) / (gram[shape.origin[row] + row] + calm)
         gradient[part_of[row]] += (
-            1.0 - (coefficients[row] ** 2 / dispersion + dot(rest, rest)) * precisions[row]
+            1.0 - ((coefficients[row] - expected[row]) ** 2 / dispersion + dot(rest, rest)) * precisions[row]
         )
-    return gradient
 
 
-@compiled
+@kernel
 def tune(tuner: PriorTuner, regression: Regression, assets: int) -> None:
-    log_scales, first, stored, squares, periods, lower, upper, lr = tuner
-    periods[0] += 1
-    if periods[0] % ROUND == 0:
-        gradient, rounds = hypergradient(regression, len(first), assets), periods[0] // ROUND - 1
-        for part in range(len(first)):
-            gradient[part] += PULL * (log_scales[part] - first[part])
-        obbo_update(
-            log_scales, gradient, stored, squares, rounds, ROUND * lr, METRIC_DECAY, np.inf, lower, upper
-        )
+    log_scales, first, gradient, stored, squares, rounds, lower, upper, lr = tuner
+    for part in range(len(first)):
+        gradient[part] = PULL * (log_scales[part] - first[part])
+    hypergradient(regression, assets, gradient)
+    obbo_update(
+        log_scales, gradient, stored, squares, rounds[0], ROUND * lr, METRIC_DECAY, np.inf, lower, upper
+    )
+    rounds[0] += 1

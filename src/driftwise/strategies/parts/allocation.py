@@ -20,7 +20,7 @@ from driftwise.arrays import Bools, Floats, Ints
 from driftwise.covariance.factor_form import add_multiple, project
 from driftwise.engine.costs import Costs
 from driftwise.engine.limits import Limits
-from driftwise.numerics.jit import kernel
+from driftwise.numerics.jit import deferred, kernel
 from driftwise.numerics.simplex import dot
 
 NET, GROSS, GROUPS = 0, 1, 2  # the order of the sums
@@ -88,7 +88,7 @@ def pose_trading(
             ranges[GROUPS + row, end] = limits.group_ranges[row, end]
 
 
-@kernel
+@deferred
 def allocate(problem: Allocation, barrier: float) -> int:
     """Leave the minimiser in `terms[WEIGHT]`. Returns the steps that it took."""
     loadings, terms, group, ranges, dual, moving, exposures, hessian = problem
@@ -168,20 +168,29 @@ def _respond(
 def _best_weight(price: float, smooth: tuple[float, float, float, float, float]) -> tuple[float, float]:
     """For one asset with no limits, and the inverse of the curvature there."""
     specific, held, fee, impact, barrier = smooth
-    pull = -specific * held - price
     if barrier > 0.0:
-        pull += barrier / held if held > 0.0 else math.inf
+        return _best_weight_over_barrier(price, smooth)
+    pull = -specific * held - price
+    side, excess = math.copysign(1.0, pull), abs(pull) - fee
+    if excess < 0.0:
+        return held, 0.0
+    if impact == 0.0:
+        return -(price + side * fee) / specific, 1.0 / specific
+    # Impact shortens the trade. The slope is quadratic in the root of its size.
+    radical = math.sqrt(0.5625 * impact * impact + specific * excess)
+    root = excess / (0.75 * impact + radical)
+    return held + side * root * root, root / radical
+
+
+@deferred
+def _best_weight_over_barrier(
+    price: float, smooth: tuple[float, float, float, float, float]
+) -> tuple[float, float]:
+    specific, held, fee, impact, barrier = smooth
+    pull = barrier / held - specific * held - price if held > 0.0 else math.inf
     if abs(pull) < fee:
         return held, 0.0
     side = math.copysign(1.0, pull)
-    if barrier == 0.0:
-        pull = abs(pull) - fee
-        if impact == 0.0:
-            return -(price + side * fee) / specific, 1.0 / specific
-        # Impact shortens the trade. The slope is quadratic in the root of its size.
-        radical = math.sqrt(0.5625 * impact * impact + specific * pull)
-        root = pull / (0.75 * impact + radical)
-        return held + side * root * root, root / radical
     price += side * fee
     root = math.sqrt(price * price + 4.0 * specific * barrier)
     weight = 2.0 * barrier / (root + price) if price > 0.0 else (root - price) / (2.0 * specific)
