@@ -197,7 +197,9 @@ def test_gp_kelly_resumes_while_it_bets(folder, no_replay, monkeypatch):
 
     def wiping(self, packed):
         trader = unpack(self, packed)
-        trader.state.learnt.model = self.strategy.init(trader.assets).model
+        trader.state.learnt = trader.state.learnt._replace(
+            model=self.strategy.init(trader.assets).learnt.model
+        )
         return trader
 
     monkeypatch.setattr(snapshots.Snapshots, "unpack", wiping)
