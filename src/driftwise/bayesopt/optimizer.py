@@ -27,8 +27,8 @@ from driftwise.errors import InputError, StateError
 from driftwise.parameters import Options, Parameter, method_takes, parameter
 from driftwise.plottable import Plottable
 
-OPTIMISM = 0.8  # deviations added to the mean, to rate a point
-DOME = 3.0  # in deviations of the values. Without it the corners, being least known, draw most exploration.
+OPTIMISM = 1.05  # deviations added to the mean, to rate a point
+DOME = 5.0  # in deviations of the values. Without it the corners, being least known, draw most exploration.
 ITERATIONS, FIRST_ITERATIONS = 4, 15  # of L-BFGS in a refit
 FIRST_FIT = 5  # results, before which the priors stand
 RECENT = 30  # results that are not forgotten, since the hyperparameters are learnt from neighbours in time
@@ -53,7 +53,7 @@ class SearchOptions(Options):
     space_kernel: Literal["matern", "linear"] = parameter("matern", "Its form at any one time.")
     q: int = parameter(1, "Proposals, of which the one with the best mean is asked for.", low=1, high=100)
     window: int = parameter(100, "The most results that the model holds.", low=2, high=5000)
-    design: int = parameter(5, "Results at random points before the model chooses.", low=1)
+    design: int = parameter(1, "Results at random points before the model chooses.", low=1)
     seed: int = parameter(0, "Seeds the search.", low=0)
 
 
@@ -241,6 +241,8 @@ class Optimizer(Plottable):
         taken = np.array([each.units for each in pending]).reshape(-1, self.domain.dimensions)
         if fitted.objective is None or len(self._remembered) < min(self.options.design, self.options.window):
             units = self.domain.sample(self._random(), 32)
+            if not self._trials.all:  # the middle is nearest to an optimum that could be anywhere
+                return units[np.argmin(((units - 0.5) ** 2).sum(axis=1))], None
             return units[
                 np.argmin(np.maximum(self._risk(units, now)[0], 0.0) + BARRED * _among(units, taken))
             ], None

@@ -12,7 +12,7 @@ from driftwise.bayesopt.gp import NOISE_FLOOR
 from driftwise.bayesopt.kernels import Constant, Cycle, Fading, Kernel, LogNormal, Matern, Named, Power, Sites
 from driftwise.numerics.lbfgs import backtrack, next_step, no_curvature, remember
 
-NOISE = LogNormal("noise", 0.01, 2.0)
+NOISE = LogNormal("noise", 0.03, 2.0)
 # The priors' medians of the length and period of each component, in evaluations.
 TIME_KERNELS = {
     "gabor": [(50.0, 1000.0)],
@@ -42,17 +42,17 @@ def objective_kernel(dimensions: int, space_kernel: str, time_kernel: str) -> Ke
         )
 
     def bumps(name: str) -> Kernel:
-        lengths = LogNormal("lengths", np.sqrt(dimensions / 2), 0.5, dimensions)
+        lengths = LogNormal("lengths", np.sqrt(0.4 * dimensions), 0.5, dimensions)
         return Matern(lengths, LogNormal(f"{name} stretch", 1.0, 0.7))
 
     moves, curved = bool(TIME_KERNELS[time_kernel]), space_kernel == "matern"
-    kernel = variance("offset", 1.0) + Power(1) * (changing if moves else variance)("tilt", 0.3)
+    kernel = variance("offset", 1.0) + Power(1) * (changing if moves else variance)("tilt", 0.5)
     if curved:
-        kernel += Power(2) * variance("dome", 0.3) + bumps("lasting") * variance("lasting", 0.5)
+        kernel += Power(2) * variance("dome", 0.3) + bumps("lasting") * variance("lasting", 0.2)
     if moves:
-        kernel += variance("level", 0.05) * Fading(LogNormal("level length", 30.0, 1.0))
+        kernel += variance("level", 0.1) * Fading(LogNormal("level length", 30.0, 1.0))
     if moves and curved:
-        kernel += bumps("bumps") * changing("bumps", 1.0)
+        kernel += bumps("bumps") * changing("bumps", 2.0)
     return kernel
 
 
