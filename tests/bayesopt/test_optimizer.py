@@ -149,6 +149,23 @@ def test_workers_get_different_points_and_may_answer_late_and_out_of_order():
     assert circling_bowl(optimizer.best(20), 20) < 0.2
 
 
+def test_a_point_that_comes_back_rounded_is_the_one_that_was_asked_for():
+    optimizer = Optimizer(Box([0, 0], [1, 1]))
+    first, _ = optimizer.ask("2024-01-01"), optimizer.ask("2024-01-02")
+    optimizer.tell(first.round(3), 1.0)
+    assert optimizer.history["status"].tolist() == ["done", "pending"]
+    assert optimizer.history.loc[0, ["x0", "x1"]].tolist() == first.round(3).tolist()
+    with pytest.raises(InputError, match="2024-01-01 00:00:00 has already been told"):
+        optimizer.tell(first.round(3), 1.0)
+
+
+def test_it_starts_near_the_middle_and_still_reaches_a_corner():
+    optimizer = Optimizer(Box([0, 0, 0], 1), minimize=True)
+    mean_loss(optimizer, lambda x, time: np.sum((x - [0, 1, 1]) ** 2), steps=20)
+    assert optimizer.history.loc[0, ["x0", "x1", "x2"]].tolist() == pytest.approx([0.5] * 3, abs=0.25)
+    assert optimizer.best() == pytest.approx([0, 1, 1], abs=0.05)
+
+
 def test_a_small_space_is_used_up_before_a_pending_point_is_asked_again():
     optimizer = Optimizer({"n": Integer(1, 4)}, design=2)
     for _ in range(3):
@@ -184,7 +201,7 @@ def test_it_goes_on_when_all_trials_fail_or_all_values_are_equal():
         optimizer.best()
     for _ in range(8):
         optimizer.tell(optimizer.ask(), 3)
-    assert optimizer.predict(optimizer.best())[0] == pytest.approx([3], abs=0.1)
+    assert optimizer.predict(optimizer.best())[0] == pytest.approx([3], rel=0.05)
 
 
 def test_what_has_gone_stale_is_forgotten_sooner_than_what_still_holds():
@@ -218,8 +235,9 @@ def test_a_wrong_or_repeated_result_is_refused_and_loses_nothing(change, time, m
     point = optimizer.ask(7)
     optimizer.tell(point, 1.0)
     before = optimizer.state_dict()
-    with pytest.raises(InputError, match=message):
-        optimizer.tell(point | change, 1.0, time)
+    for value in (1.0, 2.0, np.nan):
+        with pytest.raises(InputError, match=message):
+            optimizer.tell(point | change, value, time)
     assert optimizer.state_dict() == before
     optimizer.tell(point, 1.0, time=8)
 

@@ -7,7 +7,7 @@ from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 
 from driftwise.bayesopt.gp import NOISE_FLOOR
 from driftwise.bayesopt.kernels import LogNormal, Matern, Sites
-from driftwise.bayesopt.surrogate import TIME_KERNELS, Belief, Surrogate, objective_kernel
+from driftwise.bayesopt.surrogate import NOISE, TIME_KERNELS, Belief, Surrogate, objective_kernel
 
 RANDOM = np.random.default_rng(0)
 SITES, VALUES = Sites(RANDOM.uniform(-1, 1, (25, 3)), RANDOM.uniform(-60, 0, 25)), RANDOM.normal(size=25)
@@ -64,4 +64,4 @@ def test_a_believed_point_lowers_doubt_and_moves_no_mean():
     belief = Surrogate(objective_kernel(3, "matern", "gabor"), 3.0).fit(SITES, VALUES, 0)
     mean, deviation = belief.believing(Sites(PROBES.points[:1], PROBES.times)).predict(PROBES)
     assert mean == pytest.approx(belief.predict(PROBES)[0])
-    assert deviation[0] < 0.1 < belief.predict(PROBES)[1][0]
+    assert deviation[0] < np.sqrt(NOISE.median) < belief.predict(PROBES)[1][0]

@@ -19,6 +19,7 @@ Moment = Any  # a checked time: a number, or a Timestamp
 
 PACED_BY = 200  # the latest results, whose times set the pace
 SAME_POINT = 1e-6  # in unit coordinates; allows for single precision
+ROUNDED = 1e-3  # a point this near a pending one is that one, written with fewer digits
 
 
 @dataclass(eq=False)
@@ -54,13 +55,16 @@ class Trials:
     def finish(self, units: Floats, value: float, time: Time | None) -> Trial:
         """Record a result, NaN for a failure, against the pending trial at that point if there is one."""
         now = self.moment(time)
-        waiting = [each for each in self.pending if np.abs(each.units - units).max() <= SAME_POINT]
+        if not (waiting := self._waiting(units, SAME_POINT)):
+            self._refuse_repeat(units, value, None if time is None else now)
+            waiting = self._waiting(units, ROUNDED)
         if waiting:
-            trial = min(waiting, key=lambda each: each.time != now)
+            trial = min(waiting, key=lambda each: (each.time != now, np.abs(each.units - units).max()))
             self.pending.remove(trial)
             trial.time = trial.time if time is None and trial.time is not None else now
+            if np.abs(trial.units - units).max() > SAME_POINT:
+                trial.units = units
         else:
-            self._refuse_repeat(units, value, now, time is not None)
             self.all.append(trial := Trial(units, now, asked=False))
         trial.status, trial.value = "failed" if math.isnan(value) else "done", value
         self._file(trial)
@@ -112,15 +116,14 @@ class Trials:
             insort(self.finished, trial, key=lambda each: each.time)
             self._by_point.setdefault(_key(trial.units), []).append(trial)
 
-    def _refuse_repeat(self, units: Floats, value: float, now: Moment, timed: bool) -> None:
+    def _waiting(self, units: Floats, within: float) -> list[Trial]:
+        return [each for each in self.pending if np.abs(each.units - units).max() <= within]
+
+    def _refuse_repeat(self, units: Floats, value: float, time: Moment) -> None:
         """A point that was asked for has one result. Others may be measured again at the same time."""
         for earlier in self._by_point.get(_key(units), ()):
-            same_value = earlier.value == value or (math.isnan(earlier.value) and math.isnan(value))
-            if (
-                (earlier.time == now and (earlier.asked or same_value))
-                if timed
-                else (earlier.asked and same_value)
-            ):
+            same_value = np.array_equal(earlier.value, value, equal_nan=True)
+            if time in (None, earlier.time) if earlier.asked else time == earlier.time and same_value:
                 raise InputError(
                     f"This point's result at time {earlier.time} has already been told. "
                     "If this is a new evaluation, give its own time."
