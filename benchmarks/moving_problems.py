@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
-from scipy.stats import qmc
+from scipy.stats import iqr, qmc
 
 STEPS = 100
 
@@ -17,6 +17,7 @@ class Function:
     dimensions: int
     value: Callable  # of points, one a row, and a time
     noise: float  # the deviation of an evaluation
+    peak: float | None = None  # the greatest value, if it is known and always within reach
 
     def evaluate(self, point, step, random):
         """What the optimiser is told, and the regret."""
@@ -25,6 +26,8 @@ class Function:
 
     @cached_property
     def maxima(self):
+        if self.peak is not None:
+            return [self.peak] * STEPS
         points, bounds, maxima = (
             qmc.Sobol(self.dimensions, seed=0).random(4096),
             [(0, 1)] * self.dimensions,
@@ -50,12 +53,6 @@ def with_time(x, time):
     return np.column_stack([x, np.full(len(x), time)])
 
 
-def hartmann3(x):
-    rates = np.array([[3, 10, 30], [0.1, 10, 35], [3, 10, 30], [0.1, 10, 35]])
-    centres = np.array([[3689, 1170, 2673], [4699, 4387, 7470], [1091, 8732, 5547], [381, 5743, 8828]]) / 1e4
-    return np.exp(-(rates * (x[:, None] - centres) ** 2).sum(axis=2)) @ [1.0, 1.2, 3.0, 3.2]
-
-
 def styblinski_tang(x):
     z = 8 * x - 4
     return -0.5 * (z**4 - 16 * z**2 + 5 * z).sum(axis=1)
@@ -79,6 +76,71 @@ def moving_peaks(x, time):
     centres = random.uniform(0.2, 0.8, (5, 3)) + random.normal(0, 0.04, (10, 5, 3))[:changes].sum(axis=0)
     heights = 50 + random.normal(0, 5, (10, 5))[: changes + 1].sum(axis=0)
     return (heights - random.uniform(60, 120, 5) * np.linalg.norm(x[:, None] - centres, axis=2)).max(axis=1)
+
+
+def hartmann6(x):
+    rates = [
+        [10, 3, 17, 3.5, 1.7, 8],
+        [0.05, 10, 17, 0.1, 8, 14],
+        [3, 3.5, 1.7, 10, 17, 8],
+        [17, 8, 0.05, 10, 0.1, 14],
+    ]
+    centres = [
+        [1312, 1696, 5569, 124, 8283, 5886],
+        [2329, 4135, 8307, 3736, 1004, 9991],
+        [2348, 1451, 3522, 2883, 3047, 6650],
+        [4047, 8828, 8732, 5743, 1091, 381],
+    ]
+    return np.exp(-(rates * (x[:, None] - np.divide(centres, 1e4)) ** 2).sum(axis=2)) @ [1.0, 1.2, 3.0, 3.2]
+
+
+def rosenbrock(x):
+    z = 2.5 * x - 1
+    return -(100 * squares(z[:, 1:] - z[:, :-1] ** 2) + squares(1 - z[:, :-1]))
+
+
+def branin(x):
+    a, b = (15 * x - [5, 0]).T
+    valley = b - 5.1 * (a / (2 * np.pi)) ** 2 + 5 * a / np.pi - 6
+    return -(valley**2 + 10 * (1 - 1 / (8 * np.pi)) * np.cos(a) + 10)
+
+
+# These four take the offset from their optimum, where they are 0, in widths of their usual domain.
+def ackley(offset):
+    z = 65.536 * offset
+    ripples = np.exp(np.cos(2 * np.pi * z).mean(axis=1))
+    return 20 * np.exp(-0.2 * np.sqrt((z**2).mean(axis=1))) + ripples - 20 - np.e
+
+
+def griewank(offset):
+    z = 1200 * offset
+    return np.cos(z / np.sqrt(1 + np.arange(z.shape[1]))).prod(axis=1) - 1 - squares(z) / 4000
+
+
+def levy(offset):
+    z = 5 * offset
+    inner = (z[:, :-1] ** 2 * (1 + 10 * np.sin(np.pi * z[:, :-1] + 1) ** 2)).sum(axis=1)
+    return -(np.sin(np.pi * z[:, 0]) ** 2 + inner + z[:, -1] ** 2 * (1 + np.sin(2 * np.pi * z[:, -1]) ** 2))
+
+
+def rastrigin(offset):
+    z = 10.24 * offset
+    return -(z**2 + 10 - 10 * np.cos(2 * np.pi * z)).sum(axis=1)
+
+
+def travelling(landscape, dimensions, stops, progress):
+    """An optimum that visits random places. `progress` says, by time, how far along them it is, from 0 to 1."""
+    places = np.random.default_rng([dimensions, stops]).uniform(0.1, 0.9, (dimensions, stops))
+
+    def value(x, time):
+        return landscape(x - [np.interp(progress(time), np.linspace(0, 1, stops), each) for each in places])
+
+    return noisy(dimensions, value, peak=0.0)
+
+
+def noisy(dimensions, value, peak=None):
+    """With noise of 3% of the interquartile range at the start."""
+    return Function(dimensions, value, 0.03 * iqr(value(qmc.Sobol(dimensions, seed=0).random(1024), 0)), peak)
 
 
 class Digits:
@@ -121,17 +183,10 @@ class Digits:
         return (guesses == labels[trained:]).mean(axis=1)
 
 
-# The defaults were chosen on these.
+# The defaults were chosen on these, among others.
 SEEN = {
     "circling bowl": Function(2, lambda x, t: -squares(x - circle(1.5 * t)), 0.01),
     "circling peak": Function(2, lambda x, t: np.exp(-squares(x - circle(t)) / 0.1), 0.01),
-    "drifting bowl": Function(
-        4, lambda x, t: -squares(x - 0.5 - (t - 0.5) * np.array([0.8, -0.8, 0.6, -0.4])), 0.01
-    ),
-    "Hartmann 3, swept": Function(2, lambda x, t: hartmann3(with_time(x, t)), 0.05),
-}
-# These were written after the defaults had been fixed.
-UNSEEN = {
     "Styblinski–Tang 3, drifting": Function(
         3, lambda x, t: styblinski_tang(x - t * np.array([0.3, 0.1, 0.2])), 2.0
     ),
@@ -139,5 +194,15 @@ UNSEEN = {
     "Shekel 5, swept": Function(3, lambda x, t: shekel(with_time(x, t)), 0.02),
     "moving peaks": Function(3, moving_peaks, 0.5),
     "digit classifier": Digits(),
+}
+# These were written after the defaults had been fixed.
+UNSEEN = {
+    "Ackley 2, jumping": travelling(ackley, 2, 3, lambda t: np.floor(3 * t) / 2),
+    "Branin, circling": noisy(2, lambda x, t: branin(x + 0.5 * (circle(t) - 0.5))),
+    "Rastrigin 3, swinging": travelling(rastrigin, 3, 2, lambda t: np.sin(1.5 * np.pi * t) ** 2),
+    "Rosenbrock 4, swept": noisy(3, lambda x, t: rosenbrock(with_time(x, t))),
+    "Levy 4, zigzagging": travelling(levy, 4, 4, lambda t: t),
+    "Hartmann 6, swept": noisy(5, lambda x, t: hartmann6(with_time(x, t))),
+    "Griewank 6, drifting": travelling(griewank, 6, 2, lambda t: t),
 }
 PROBLEMS = SEEN | UNSEEN

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-DESIGN = 5  # every optimiser starts with this many random points
+DESIGN = 5  # every rival starts with this many random points
 
 
 class Tpe:
