@@ -1,4 +1,7 @@
+from dataclasses import replace
+
 import numpy as np
+import pandas as pd
 import pytest
 
 import driftwise as dw
@@ -30,12 +33,45 @@ def test_it_follows_a_change_of_regime():
     np.testing.assert_allclose(result.weights.iloc[:, 0], share)
 
 
+def test_it_keeps_the_given_setting_where_any_lead_is_luck():
+    relatives = np.exp(np.random.default_rng(0).normal(0, 0.02, (500, 2)))
+    result = dw.backtest(dw.Tuned(Tilt(), {"share": (0, 1)}, anchor=0), relatives, kind="relatives")
+    assert set(result.beliefs["parameters"]["share"]) == {0.5}
+
+
+def test_it_returns_to_the_given_setting_once_a_lead_has_gone():
+    drift = np.repeat([0.004, -0.0005], 150)[:, None] * [1, -1]
+    relatives = 1 + drift + np.random.default_rng(0).normal(0, 0.005, drift.shape)
+    tuned = dw.Tuned(Tilt(share=0), {"share": (0, 1)}, every=10, memory=50)
+    share = dw.backtest(tuned, relatives, kind="relatives").beliefs["parameters"]["share"]
+    assert share.loc[140] > 0.9
+    assert share.iloc[-1] == 0
+
+
+# Prices that swing every other period, which OLMAR gains from with a short window and misses with a long one.
+SWINGS = np.exp(np.random.default_rng(0).normal(0, 0.01, (150, 3)) + np.outer([1, -1] * 75, [0.03, -0.03, 0]))
+
+
 def test_a_new_setting_acts_as_if_it_had_run_over_the_remembered_periods():
-    result = dw.backtest("tuned:strategy=(olmar:window=2),space=window:2:30,anchor=0", "djia", end=300)
+    result = dw.backtest(
+        "tuned:strategy=(olmar:window=30),space=window:2:30,anchor=0", SWINGS, kind="relatives"
+    )
     window = result.beliefs["parameters"]["window"].iloc[-1]
-    assert window != 2
-    fixed = dw.backtest(dw.OLMAR(window=window), "djia", end=300)
+    assert window != 30
+    fixed = dw.backtest(dw.OLMAR(window=window), SWINGS, kind="relatives")
     np.testing.assert_allclose(result.weights.iloc[-1], fixed.weights.iloc[-1], atol=1e-12)
+
+
+def test_a_live_account_resumes_across_a_change_of_setting(tmp_path):
+    prices = pd.DataFrame(
+        100 * SWINGS.cumprod(axis=0), pd.bdate_range("2024-01-01", periods=150), list("ABC")
+    )
+    spec = "tuned:strategy=(olmar:window=30),space=window:2:30"
+    dw.LiveAccount.init(tmp_path / "account", spec, prices[:20])
+    dw.LiveAccount(tmp_path / "account").update(prices[:140])
+    whole = dw.backtest(spec, prices)
+    assert whole.beliefs["parameters"]["window"].iloc[130] != 30
+    assert dw.LiveAccount(tmp_path / "account").update(prices).weights.tolist() == whole.next_weights.tolist()
 
 
 def test_a_replay_is_not_refused_for_lacking_an_asset_that_lists_later():
@@ -46,15 +82,16 @@ def test_a_replay_is_not_refused_for_lacking_an_asset_that_lists_later():
 
 @pytest.mark.parametrize("rules", [{}, {"fee": 0.002}, {"fee": 0.002, "lag": 1}])
 def test_wealth_is_that_of_the_two_parts_so_the_anchor_is_a_floor(rules):
+    relatives = np.random.default_rng(0).normal([1.005, 0.995], 0.01, (150, 2))
+    tuned = dw.Tuned(Tilt(), {"share": (0, 1)})
     given, alone, both = (
-        dw.backtest(each, "djia", end=150, **rules)
-        for each in ("olmar", dw.Tuned("olmar", anchor=0), dw.Tuned("olmar"))
+        dw.backtest(each, relatives, kind="relatives", **rules)
+        for each in (Tilt(), replace(tuned, anchor=0), tuned)
     )
     parts = 0.8 * given.wealth + 0.2 * alone.wealth
     assert not np.allclose(alone.weights, given.weights)
-    assert (
-        parts * (1 - 1e-9) <= both.wealth <= parts * (1.01 if rules else 1 + 1e-9)
-    )  # opposite trades cancel
+    # Opposite trades cancel, and under a lag the parts' shares move between an order and its fill.
+    assert both.wealth == pytest.approx(parts, rel=1e-3 if rules else 1e-9)
     assert both.beliefs["shares"]["tuned"].iloc[-1] == pytest.approx(0.2 * alone.wealth / parts, abs=0.02)
 
 

@@ -2,7 +2,7 @@ import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from statistics import fmean
 from typing import Any, cast
 
@@ -26,6 +26,7 @@ from driftwise.strategies.parts.seed import Seed
 from driftwise.strategies.parts.spaces import checked_space, read_space, write_space
 
 REMEMBERED_TRIALS = 48
+EVIDENCE = 2.5  # standard errors by which a setting must lead the given one. High, since many are tried.
 
 
 class Tuning(Strategy):
@@ -45,7 +46,7 @@ class Tuning(Strategy):
     )
     every: int = parameter(21, "Periods between adjustments.", low=2)
     memory: int = parameter(500, "Periods over which a setting is scored.", low=2, high=100_000)
-    trials: int = parameter(3, "Settings tried at each adjustment.", low=1, high=100)
+    trials: int = parameter(1, "Settings tried at each adjustment.", low=1, high=100)
     seed: int = parameter(Seed.ANY, "Seeds the search.", low=0)
 
     def __post_init__(self) -> None:
@@ -65,7 +66,7 @@ class Tuning(Strategy):
 
 
 class Challenger(Tuning):
-    """The part of `Tuned` that searches: a strategy at whichever setting has lately done best."""
+    """The part of `Tuned` that searches: a strategy that leaves its given setting for one that is clearly better."""
 
     def init(self, assets: Sequence[str]) -> State:
         inner = self.strategy.init(assets)
@@ -74,13 +75,12 @@ class Challenger(Tuning):
             weights=np.array(inner.weights),
             inner=inner,
             born=0,  # the close at which the inner state began
-            setting={key: getattr(self.strategy, key) for key in self.ranges},
+            setting=self._given(),
             assets=list(assets),
             recent=np.ones((self.memory + 1, len(assets))),  # a ring, as are the stamps and the fields
             stamps=np.zeros(self.memory + 1, np.int64),
             fields=State(),
             search=Optimizer(self.ranges, window=REMEMBERED_TRIALS, seed=self.seed).state_dict(),
-            scored=0,
         )
 
     def begin(self, state: State, period: Period) -> State:
@@ -117,33 +117,34 @@ class Challenger(Tuning):
             **{key: getattr(given_rules, key) for key in ("lag", "short", "leverage", "borrow")},
         )
 
-        replays: dict[tuple[Any, ...], float] = {}
+        @cache
+        def replay(*values: Any) -> Floats:
+            try:
+                strategy = replace(self.strategy, **dict(zip(self.ranges, values, strict=True)))
+            except InputError:  # values that are each allowed, but not together
+                return np.array([math.nan])
+            return Trader.fresh(strategy, rules, market, born=born).advance(market).log_growth
 
-        def growth(setting: Mapping[str, Any]) -> float:
-            if (key := tuple(setting.values())) not in replays:
-                try:
-                    strategy = replace(self.strategy, **setting)
-                except InputError:  # values that are each allowed, but not together
-                    return math.nan
-                trader = Trader.fresh(strategy, rules, market, born=born)
-                replays[key] = float(trader.advance(market).log_growth.mean())
-            return replays[key]
+        def gains(setting: Mapping[str, Any]) -> Floats:
+            """Over the given setting, which removes the luck that all settings share."""
+            return replay(*setting.values()) - replay(*self._given().values())
 
         optimizer, time = Optimizer.from_state_dict(state.search), period.age // self.every
-        # Scoring against the given setting removes the luck that all settings share.
-        given = growth({key: getattr(self.strategy, key) for key in self.ranges})
+        eligible = [self._given(), state.setting]  # the present one stays while it leads at all
         for _ in range(self.trials):
             setting = optimizer.ask(time)
-            optimizer.tell(setting, score := growth(setting) - given)
-            state.scored += math.isfinite(score)
+            optimizer.tell(setting, (gained := gains(setting)).mean())
+            if gained.sum() > EVIDENCE * np.linalg.norm(gained):
+                eligible.append(setting)
         state.search = optimizer.state_dict(forgotten=False)
-        if state.scored > optimizer.options.design and growth(best := optimizer.best(time)) > growth(
-            state.setting
-        ):
+        if (best := max(eligible, key=lambda each: gains(each).sum())) != state.setting:
             state.setting = best
             trader = Trader.fresh(self._current(state), rules, market, born=born)
             trader.advance(market.rows(0, -1))
             state.inner, state.born = trader.state, born
+
+    def _given(self) -> dict[str, Any]:
+        return {key: getattr(self.strategy, key) for key in self.ranges}
 
     def _current(self, state: State) -> Strategy:
         """Kept, since building a strategy takes longer than most steps."""
@@ -176,7 +177,7 @@ class Challenger(Tuning):
                 settings.append(replace(self.strategy, **ends))
         runs = [each.effort(assets, periods) for each in settings]
         replays = [each.effort(assets, min(self.memory, periods)) for each in settings]
-        count = periods // self.every * (self.trials + 3)
+        count = periods // self.every * (self.trials + 2)
         return Effort(
             memory=max(each.memory for each in runs)
             + max(each.memory for each in replays)
@@ -189,9 +190,9 @@ class Challenger(Tuning):
 class Tuned(Tuning):
     """Another strategy, whose parameters Bayesian optimisation keeps adjusting from recent periods.
 
-    Every so often, a few settings are replayed over the remembered periods, with today's fees and lag, and the
-    best takes over. The best of the past is often just the luckiest, so part of the wealth stays with the given
-    setting, and each part keeps what it earns.
+    Every so often, a setting is replayed over the remembered periods, with today's fees and lag. It takes over
+    if it leads the given one by more than luck explains. Even such a lead can end, so part of the wealth stays
+    with the given setting, and each part keeps what it earns.
     """
 
     anchor: float = parameter(
