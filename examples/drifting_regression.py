@@ -20,6 +20,7 @@ def run(seed, rows=4000):
     x = rng.normal(size=(rows, FEATURES))
     y = (waves * x[:, :USEFUL]).sum(1) + rng.normal(size=rows)
     windows = {size: OBBO(Ridge(), hyper=np.zeros(FEATURES)) for size in (100, 10)}
+    corrector, last_fit = OBBO(Ridge(intercept=False)), np.zeros(FEATURES)
     ridge = SelfTuningRidge().partial_fit(x[:100], y[:100])
     river = preprocessing.StandardScaler() | linear_model.LinearRegression()
     found = []
@@ -29,6 +30,16 @@ def run(seed, rows=4000):
             train = x[start - size : start], y[start - size : start]
             predicted[f"OBBO, window of {size}"] = Ridge().predict(optimizer.hyper, train, x[new])
             optimizer.step(train, (x[new], y[new]))
+        # Ten rows alone are too few, even for penalties that know the size of each true coefficient.
+        train, known = (x[start - 10 : start], y[start - 10 : start]), np.full(FEATURES, 20.0)
+        known[:USEFUL] = -np.log(2 * waves[start] ** 2)
+        predicted["best penalties, window of 10"] = Ridge().predict(known, train, x[new])
+        # So let them correct the last fit, as river does. The penalty is then on the change.
+        corrector.step(
+            *((features, targets - features @ last_fit) for features, targets in (train, (x[new], y[new])))
+        )
+        last_fit = last_fit + corrector.params  # fitted on `train`, before the new rows moved the penalty
+        predicted["OBBO, 10 rows and the last fit"] = x[new] @ last_fit
         predicted["SelfTuningRidge"] = ridge.predict(x[new])
         ridge.partial_fit(x[new], y[new])
         found.append(pd.DataFrame(predicted, index=range(start, start + 10)))

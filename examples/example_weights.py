@@ -39,10 +39,12 @@ def run(seed, rounds=50):
             optimizer.params(test[0]).argmax(1) == test[1]
         ).float().mean().item(), optimizer.hyper.sigmoid()
 
-    tuned, weights = fit(torch.zeros(ROWS))
+    # Weights start low: an example that is trusted at first is learned by heart, and then no longer looks wrong.
+    start = torch.full((ROWS,), -3.0)
+    tuned, weights = fit(start)
     clean_only = torch.where(torch.arange(ROWS) < WRONG, -30.0, 30.0)
     scores = {
-        "untuned": fit(torch.zeros(ROWS), lr=0)[0],
+        "untuned": fit(start, lr=0)[0],
         "OBBO": tuned,
         "clean only": fit(clean_only, lr=0)[0],
     }

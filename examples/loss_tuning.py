@@ -15,14 +15,15 @@ from driftwise.bilevel import OBBO
 
 
 def error(network, offsets, data):
-    return cross_entropy(network(data[0]), data[1])
+    """Of the network as it will be used: with no dropout, and with the statistics of its training data."""
+    return cross_entropy(network.eval()(data[0]), data[1])
 
 
 def adjusted_error(network, offsets, data):
-    return cross_entropy(network(data[0]) + offsets, data[1])
+    return cross_entropy(network.train()(data[0]) + offsets, data[1])
 
 
-def run(seed, rounds=50):
+def run(seed, rounds=25, adam_steps=500):
     """The balanced test accuracies, the learned offsets, and the log of each class's count."""
     torch.manual_seed(seed)
     x, y = map(torch.tensor, load_digits(return_X_y=True))
@@ -40,7 +41,7 @@ def run(seed, rounds=50):
     def by_adam(offsets):
         network = deepcopy(start)
         adam = torch.optim.Adam(network.parameters(), 0.01)
-        for _ in range(10 * rounds):
+        for _ in range(adam_steps):
             adam.zero_grad()
             adjusted_error(network, offsets, train).backward()
             adam.step()

@@ -22,11 +22,10 @@ def whittaker(series):
 def run(seed, rounds=60):
     """The root mean squared distances from the true curve, the series, and the tuned fit."""
     series = CURVE + 0.2 * np.random.default_rng(seed).normal(size=len(CURVE))
-    spline = SmoothingSpline(validation="between")
+    spline = SmoothingSpline(validation="leave-one-out")
     optimizer = OBBO(spline)
-    for done in range(rounds):
-        shifted = series[done % 2 :]  # the even and the odd values take turns to validate
-        optimizer.step(shifted[::2], shifted[1::2])
+    for _ in range(rounds):
+        optimizer.step(series, None)
     fits = {
         "untuned": spline.predict(0.0, series, 1)[0],
         "OBBO": spline.predict(optimizer.hyper, series, 1)[0],

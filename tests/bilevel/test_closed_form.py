@@ -1,4 +1,5 @@
 import itertools
+from functools import partial
 
 import numpy as np
 import pytest
@@ -187,15 +188,21 @@ def test_ridge_predicts_as_scikit_learns_does(ridge, intercept):
     assert found == pytest.approx(theirs.fit(x + 3, y + 10).predict(new))
 
 
-@pytest.mark.parametrize("bars", [20, 21])
-def test_a_smoother_is_scored_between_its_training_values(differences, bars):
-    series = np.random.default_rng(0).normal(size=bars)
+@pytest.mark.parametrize("spacing", [1, 3])
+def test_a_smoother_is_scored_by_leaving_each_value_out(differences, spacing):
+    series, start = np.random.default_rng(0).normal(size=(2, 19)), np.array([[0.0, 1.0], [-2.0, 3.0]])
+    knots = np.eye(1 + 18 // spacing)
+    basis = np.array([np.interp(np.arange(19), spacing * np.arange(len(knots)), unit) for unit in knots]).T
 
-    def score(hyper):
-        bend = np.diff(np.eye(bars), 2, axis=0)
-        held = np.arange(bars) % 2 == 1
-        fit = np.linalg.solve(np.diag(1.0 * ~held) + np.exp(hyper) * bend.T @ bend, ~held * series)
-        return 0.5 * np.sum((fit - series)[held] ** 2)
+    def score(hyper, values):
+        bends = [np.diff(knots, order, axis=0) for order in (1, 2)]
+        penalty = sum(2 * weight * bend.T @ bend for weight, bend in zip(np.exp(hyper), bends, strict=True))
+        others = [(np.delete(basis, i, 0), np.delete(values, i)) for i in range(19)]
+        fits = np.array([np.linalg.solve(x.T @ x + penalty, x.T @ y) for x, y in others])
+        return 0.5 * np.sum((np.vecdot(basis, fits) - values) ** 2)
 
-    report = OBBO(SmoothingSpline(validation="between")).step(series[::2], series[1::2])
-    assert report.hypergradient == pytest.approx(differences(score, np.zeros(1)))
+    spline = SmoothingSpline(("slope", "curvature"), spacing, validation="leave-one-out")
+    report = OBBO(spline, hyper=start, batch=2).step(series, None)
+    for hyper, values, loss, _, gradient in zip(start, series, *report, strict=True):
+        assert loss == pytest.approx(score(hyper, values))
+        assert gradient == pytest.approx(differences(partial(score, values=values), hyper), rel=1e-5)

@@ -16,7 +16,7 @@ def example(name):
 
 def test_weights_tell_clean_examples_from_mislabelled_ones():
     scores, weights = example("example_weights")["run"](0)
-    assert scores["OBBO"] > scores["clean only"] - 0.03 > scores["untuned"]
+    assert scores["OBBO"] > scores["clean only"] - 0.02 > scores["untuned"]
     assert weights[:400].mean() < 0.3 * weights[400:].mean()
 
 
@@ -26,18 +26,19 @@ def test_a_penalty_for_each_feature_beats_any_one_penalty():
 
 
 def test_a_tuned_loss_helps_rare_classes():
-    scores = example("loss_tuning")["run"](0, rounds=20)[0]
+    scores = example("loss_tuning")["run"](0, rounds=20, adam_steps=200)[0]
     assert scores["OBBO"] > scores["untuned"]
 
 
 def test_the_self_tuning_ridge_follows_a_drift():
     errors = example("drifting_regression")["run"](0, rows=1500).mean()
     assert errors["SelfTuningRidge"] < errors["river"]
+    assert errors["OBBO, 10 rows and the last fit"] < errors["best penalties, window of 10"]
 
 
 def test_the_smoother_is_as_good_as_cross_validation():
     scores = example("smoothing")["run"](0)[0]
-    assert scores["OBBO"] < 1.1 * scores["Whittaker"]
+    assert scores["OBBO"] < 1.02 * scores["Whittaker"]
 
 
 def test_meta_learning_lowers_the_error_on_new_tasks():

@@ -70,7 +70,7 @@ def test_a_step_solves_by_the_damped_second_moment_of_the_inputs(layer, shape):
     start = model.weight.detach().clone()
     rows = torch.func.jacrev(lambda w: torch.func.functional_call(model, {"weight": w}, x).flatten())(start)
     count, width = (rows := rows.flatten(1)).shape
-    moment = rows.T @ rows / count + 0.2 * (1 + width / count) * rows.square().mean() * torch.eye(width)
+    moment = rows.T @ rows / count + 0.3 * (1 + width / count) * rows.square().mean() * torch.eye(width)
     expected = torch.linalg.solve(moment, rows.T @ model(x).detach().flatten())
 
     def loss(model, hyper, data):
@@ -79,7 +79,17 @@ def test_a_step_solves_by_the_damped_second_moment_of_the_inputs(layer, shape):
     OBBO(loss, loss, params=model, hyper=0.0, hypergradient=Whitened(rows=100)).step(x, x)
     step = (start - model.weight.detach()).flatten()
     torch.testing.assert_close(step / step.norm(), expected / expected.norm())
-    assert (step @ moment @ step / rows.square().mean()).sqrt() == pytest.approx(0.25)
+    assert (step @ moment @ step / rows.square().mean()).sqrt() == pytest.approx(0.15)
+
+
+def test_a_new_batch_norm_holds_the_mean_of_its_first_training_batches(noisy):
+    model, (x, y), validation = noisy
+    model.insert(0, nn.BatchNorm1d(30))
+    optimizer = OBBO(by_logits, error, params=model, hyper=torch.zeros(200))
+    for shift in (1.0, 2.0, 6.0):
+        optimizer.step((x + shift, y), validation)
+    torch.testing.assert_close(model[0].running_mean, x.mean(0) + 3)
+    assert model[0].momentum == 0.1
 
 
 def test_weights_that_all_start_at_zero_learn(noisy):

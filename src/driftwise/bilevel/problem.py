@@ -94,8 +94,8 @@ class Round(ABC):
         """A vector like the parameters, cut into their tensors, each with a row for each output."""
         raise NotImplementedError
 
-    def layer_inputs(self, rows: int, rng: np.random.Generator) -> AbstractContextManager[dict[int, Array]]:
-        """Gives a dict that a loss fills with rows of what each of `matrices` multiplies, where that is known."""
+    def watch_layers(self, rows: int, rng: np.random.Generator) -> AbstractContextManager[dict[int, Array]]:
+        """For a whitened step. Gives a dict that the loss fills with rows of what `matrices` multiply."""
         raise NotImplementedError
 
     def safe_lr(self) -> Array:

@@ -14,11 +14,11 @@ from driftwise.bilevel.inner_steps import REMEMBERED_STEPS, Carried
 from driftwise.bilevel.solvers import Array, library, require
 from driftwise.parameters import Options, parameter
 
-_DAMPING = 0.2  # times the inputs' mean square, and more where the sample has few rows for its width
-_UNWHITENED = 0.15  # the share of a stride for biases and whatever else has no inputs to go by
+_DAMPING = 0.3  # times the inputs' mean square, and more where the sample has few rows for its width
+_UNWHITENED = 0.25  # the share of a stride for biases and whatever else has no inputs to go by
 _SHARED = 0.03  # the share of its tensor's squared gradient in each row's, so that idle units move little
 _ROUNDING = 1e-12  # of the whole squared gradient. A bias before a BatchNorm has no more, and should not move
-_WARM_UP_STEPS = 10
+_WARM_UP_STEPS = 4
 
 
 class _Block(NamedTuple):
@@ -40,9 +40,9 @@ class Whitened(Hypergradient, Options):
     """Takes inner steps that suit a deep network, and differentiates the last. Solves for nothing."""
 
     stride: float = parameter(
-        0.25, "How far the first step moves a layer's outputs, as a share of its inputs' size.", above=0
+        0.15, "How far the first step moves a layer's outputs, as a share of its inputs' size.", above=0
     )
-    rows: int = parameter(64, "How many of each layer's inputs a step looks at.", low=1)
+    rows: int = parameter(128, "How many of each layer's inputs a step looks at.", low=1)
 
     lag = 4
 
@@ -50,7 +50,7 @@ class Whitened(Hypergradient, Options):
         params, xp = context.start, library(context.start)
         for _ in range(context.loop.steps or 1):
             task, start = context.minibatch(), params
-            with task.layer_inputs(self.rows, context.rng) as inputs:
+            with task.watch_layers(self.rows, context.rng) as inputs:
                 loss, gradient, _ = task.linearise(start)
             slope = gradient @ gradient
             require(abs(loss) + slope < np.inf, NOT_FINITE)
@@ -80,6 +80,10 @@ class Whitened(Hypergradient, Options):
             if place in inputs:
                 damping = _DAMPING * (1 + width / len(inputs[place]))
                 basis, size = _basis(inputs[place], damping), row_length.clip(min=1) / damping**0.5
+                if (
+                    place == [*inputs][-1]
+                ):  # the loss curves less in each of many scores, and no layer amplifies them
+                    size = size * min(outputs**0.6, 4)
             else:
                 size = _UNWHITENED * (row_length + typical * width**0.5)
             whitened = _whiten(gradient, basis)

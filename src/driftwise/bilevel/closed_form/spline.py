@@ -14,6 +14,7 @@ from driftwise.bilevel.solvers import NOT_CONVEX, Array, require
 from driftwise.domains import Box
 from driftwise.errors import InputError, unknown_choice
 from driftwise.numerics import banded
+from driftwise.numerics.jit import compiled
 from driftwise.parameters import Options, Parameter, parameter
 
 _ORDERS = {"ridge": 0, "slope": 1, "curvature": 2}
@@ -56,10 +57,10 @@ class SmoothingSpline(ClosedForm, Options):
         "Extrapolate the last segment, or add knots without data that the penalties alone place. A slope "
         "penalty then damps the trend, and a ridge penalty pulls the forecast to zero.",
     )
-    validation: Literal["after", "between"] = parameter(
+    validation: Literal["after", "leave-one-out"] = parameter(
         "after",
-        "Where the validation values lie: after the training values, which tunes a forecast, or each between two "
-        "of them, which tunes a smoother. Then pass series[::2] and series[1::2], and predict from the series.",
+        "Score the values after the training values, which tunes a forecast. Or score each training value by the fit "
+        "to all the others, which tunes a smoother; then pass None for the validation data.",
     )
 
     constraint = Box(-20.0, 20.0)  # beyond these the fit no longer changes, and the solve loses its digits
@@ -73,13 +74,15 @@ class SmoothingSpline(ClosedForm, Options):
         return start + np.zeros(count)
 
     def pose(self, hyper: Floats, train: Any, validation: Any) -> Round:
-        values, held = _series("training", train, hyper), _series("validation", validation, hyper)
+        values = _series("training", train, hyper)
         if self.validation == "after":
+            held = _series("validation", validation, hyper)
             return _SplineRound(self._design(values.shape[-1], held.shape[-1]), hyper, values, held)
-        if values.shape[-1] - held.shape[-1] not in (0, 1):
-            raise InputError("To validate between the training values, pass series[::2] and series[1::2].")
-        design = self._design(values.shape[-1] + held.shape[-1], 0)
-        return _SplineRound(design, hyper - np.log(2), values, held)  # as smooth as on all the values
+        if validation is not None or values.shape[-1] < 3:
+            raise InputError(
+                "Leaving one out needs at least 3 training values, and None for the validation data."
+            )
+        return _LeaveOneOutRound(self._design(values.shape[-1], 0), hyper, values, values)
 
     def predict(self, hyper: Any, train: Any, horizon: int) -> tuple[Floats, Floats]:
         """Fit `train` at `hyper`, and return the fitted values and the next `horizon` values."""
@@ -141,6 +144,41 @@ class _SplineRound(QuadraticRound):
         return bands
 
 
+class _LeaveOneOutRound(_SplineRound):
+    """A value's error in the fit without it is its residual, over one minus its leverage."""
+
+    def outer(self, params: Array) -> tuple[Array, Array, Array]:
+        spare = 1 - self._leverages(np.zeros(1))
+        errors = (_apply(self.design.basis, params) - self.held) / spare
+        nudges = 1e-4 * np.eye(self.doubled.shape[-1])
+        slopes = [(self._leverages(nudge) - self._leverages(-nudge)) / 2e-4 for nudge in nudges]
+        by_hyper = np.array([inner_products(errors**2 / spare, slope) for slope in slopes]).T
+        return 0.5 * inner_products(errors, errors), _apply(self.design.basis_t, errors / spare), by_hyper
+
+    def _leverages(self, nudge: Floats) -> Floats:
+        """The diagonal of XH⁻¹Xᵀ, at nudged log penalties. A row of X has at most two entries, side by side."""
+        nudged = _SplineRound(self.design, np.log(self.doubled / 2) + nudge, self.held, self.held)
+        inverse, basis = _inverse_bands(nudged._factors), self.design.basis
+        leverages = (basis * basis) @ inverse[0] + 2 * (basis[:, 1:] * basis[:, :-1]) @ inverse[1, 1:]
+        return np.reshape(leverages.T, self.held.shape)
+
+
+@compiled
+def _inverse_bands(factors: Floats) -> Floats:
+    """The entries of each inverse that lie within the band, by Takahashi's recurrence."""
+    width, size, systems = factors.shape
+    inverse = np.zeros(factors.shape)
+    for s in range(systems):
+        for i in range(size - 1, -1, -1):
+            reach = min(width, size - i)
+            for j in range(reach - 1, -1, -1):
+                entry = factors[0, i, s] if j == 0 else 0.0
+                for k in range(1, reach):
+                    entry -= factors[k, i + k, s] * inverse[abs(j - k), i + max(j, k), s]
+                inverse[j, i + j, s] = entry
+    return inverse
+
+
 def _apply(matrix: Sparse, rows: Floats) -> Floats:
     product: Floats = matrix @ rows.T
     return product.T
@@ -158,10 +196,7 @@ def _series(name: str, data: Any, hyper: Floats) -> Floats:
 def _matrices(
     bars: int, horizon: int, spacing: int, orders: tuple[int, ...], continued: bool
 ) -> _SplineMatrices:
-    """Knots lie every `spacing` bars back from the last training bar, and if `continued` after it too.
-
-    With no `horizon`, every other bar is held out.
-    """
+    """Knots lie every `spacing` bars back from the last training bar, and if `continued` after it too."""
     last = -(-(bars - 1) // spacing)
     knots = last + 1 + (-(-horizon // spacing) if continued else 0)
     positions = last + np.arange(1 - bars, horizon + 1) / spacing
@@ -171,7 +206,7 @@ def _matrices(
     columns = np.column_stack([left, left + 1]).ravel()
     rows = sparse.csr_array((weights, columns, np.arange(0, len(weights) + 1, 2)), shape=(len(left), knots))
     rows.eliminate_zeros()
-    basis, ahead = (rows[:bars], rows[bars:]) if horizon else (rows[::2], rows[1::2])
+    basis, ahead = rows[:bars], rows[bars:]
     differences = [sparse.eye_array(knots, format="csr")]
     for _ in range(max(orders)):
         differences.append(differences[-1][1:] - differences[-1][:-1])

@@ -1,4 +1,4 @@
-"""A sample of what each dense or convolutional layer of a network multiplies its weights by."""
+"""What whitened steps need of a network's layers: a sample of their inputs, and statistics that keep up."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.modules.batchnorm import _BatchNorm
 
 _LAYERS = nn.Linear | nn.Conv1d | nn.Conv2d | nn.Conv3d
 
@@ -17,7 +18,7 @@ def is_deep(network: nn.Module | None) -> bool:
 
 
 @contextmanager
-def layer_inputs(
+def watch_layers(
     network: nn.Module | None, weights: dict[int, Tensor], rows: int, rng: np.random.Generator
 ) -> Iterator[dict[int, Tensor]]:
     """Gives a dict that a forward pass fills, under the keys of `weights`, with up to `rows` inputs of each."""
@@ -36,9 +37,14 @@ def layer_inputs(
             index = torch.as_tensor(np.array(picked), device=inputs.device).unbind()
             found[place] = inputs[index].flatten(1).to(weights[place].dtype)
 
-    with ExitStack() as hooks:
+    with ExitStack() as undo:
         for layer in _trained_layers(network):
-            hooks.enter_context(layer.register_forward_pre_hook(partial(note, places[id(layer.weight)])))
+            undo.enter_context(layer.register_forward_pre_hook(partial(note, places[id(layer.weight)])))
+        for layer in () if network is None else network.modules():
+            if isinstance(layer, _BatchNorm) and layer.momentum and layer.num_batches_tracked is not None:
+                # A new layer takes the plain mean of its first batches, or its starting 0 and 1 would outlast the fit.
+                undo.callback(setattr, layer, "momentum", layer.momentum)
+                layer.momentum = max(layer.momentum, 1 / (int(layer.num_batches_tracked) + 1))
         yield found
 
 

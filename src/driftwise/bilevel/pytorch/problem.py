@@ -15,7 +15,7 @@ from torch.utils._pytree import tree_flatten
 from driftwise.arrays import Floats
 from driftwise.bilevel.problem import Loss, Problem, Pullback, Round
 from driftwise.bilevel.pytorch.data import Data, map_arrays
-from driftwise.bilevel.pytorch.layers import is_deep, layer_inputs
+from driftwise.bilevel.pytorch.layers import is_deep, watch_layers
 from driftwise.bilevel.pytorch.layout import Layout, StandIns
 from driftwise.bilevel.pytorch.row_products import RowProducts
 from driftwise.bilevel.solvers import Array
@@ -256,8 +256,8 @@ class TorchRound(Round):
     def matrices(self, vector: Array) -> list[Array]:
         return self.problem.params.matrices(vector)
 
-    def layer_inputs(self, rows: int, rng: np.random.Generator) -> AbstractContextManager[dict[int, Array]]:
-        return layer_inputs(self.problem.params.module, self.problem.params.originals, rows, rng)
+    def watch_layers(self, rows: int, rng: np.random.Generator) -> AbstractContextManager[dict[int, Array]]:
+        return watch_layers(self.problem.params.module, self.problem.params.originals, rows, rng)
 
     def safe_lr(self) -> Array:
         return 0.1  # a custom, since nothing bounds an arbitrary loss's curvature
