@@ -9,9 +9,6 @@ from torch import nn
 
 from driftwise.bilevel import OBBO
 
-ROUNDS = 200
-torch.manual_seed(0)
-
 
 def task(progress):
     amplitude, phase = 1 + 0.3 * torch.randn(()), progress + 0.3 * torch.randn(())
@@ -29,13 +26,15 @@ def error_and_pull(network, prior, data):
     return error(network, prior, data) + 4.0 * distance
 
 
-network = nn.Sequential(nn.Linear(1, 32), nn.Tanh(), nn.Linear(32, 32), nn.Tanh(), nn.Linear(32, 1))
-optimizer = OBBO(error_and_pull, error, params=network, hyper=dict(network.named_parameters()))
-for done in range(ROUNDS):
-    optimizer.step(*task(done / ROUNDS))
+def run(kind=OBBO, rounds=200):
+    """Each task's error on unseen points."""
+    torch.manual_seed(0)
+    network = nn.Sequential(nn.Linear(1, 32), nn.Tanh(), nn.Linear(32, 32), nn.Tanh(), nn.Linear(32, 1))
+    optimizer = kind(error_and_pull, error, params=network, hyper=dict(network.named_parameters()))
+    for done in range(rounds):
+        optimizer.step(*task(done / 200))
+    return optimizer.history["outer_loss"]
 
-losses = optimizer.history["outer_loss"]
-for start in range(0, ROUNDS, 50):
-    print(
-        f"Tasks {start + 1:3} to {start + 50:3}: error on unseen points {losses.iloc[start : start + 50].mean():.3f}"
-    )
+
+if __name__ == "__main__":
+    print(run().rolling(50).mean().iloc[49::50].round(3).to_string())

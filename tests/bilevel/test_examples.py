@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from driftwise.bilevel import OBBO, SOGD
+
 EXAMPLES = Path(__file__).parents[2] / "examples"
 for needed in ("torch", "sklearn", "river"):
     pytest.importorskip(needed)
@@ -41,6 +43,7 @@ def test_the_smoother_is_as_good_as_cross_validation():
     assert scores["OBBO"] < 1.02 * scores["Whittaker"]
 
 
-def test_meta_learning_lowers_the_error_on_new_tasks():
-    losses = example("meta_learning")["losses"]
+@pytest.mark.parametrize("kind", [OBBO, SOGD])
+def test_meta_learning_lowers_the_error_on_new_tasks(kind):
+    losses = example("meta_learning")["run"](kind, rounds=120)
     assert losses.tail(40).mean() < 0.5 * losses.head(20).mean()

@@ -92,6 +92,15 @@ def test_a_new_batch_norm_holds_the_mean_of_its_first_training_batches(noisy):
     assert model[0].momentum == 0.1
 
 
+def test_a_heavy_penalty_on_one_tensor_leaves_the_others_free(noisy):
+    def inner(model, hyper, data):
+        return error(model, hyper, data) + 1e10 * model[-1].bias.square().sum()
+
+    model, _, clean = noisy
+    optimizer = OBBO(inner, error, params=model, hyper=0.0)
+    assert [optimizer.step(clean, clean).outer_loss for _ in range(10)][-1] < 0.2
+
+
 def test_weights_that_all_start_at_zero_learn(noisy):
     model, train, validation = noisy
     optimizer = OBBO(weighted, error, params=model, hyper=torch.zeros(200))

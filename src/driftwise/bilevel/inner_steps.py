@@ -125,26 +125,26 @@ def adapt_lr(params: Array, gradient: Array, carried: Carried) -> Array:
     """This step's size. It grows until the gradient swings back and forth, and is then halved.
 
     It also stays short beside the parameters themselves, by a long memory of the gradients. Without that a
-    network would fit every minibatch by heart, and its margins would run away as its curvature vanished.
+    network would fit every minibatch by heart, and its margins would run away as its curvature vanished. The
+    exception is a gradient that is long and holds its direction, as when hyper draws the minimiser away.
     """
     xp, size, last, fastest = library(params), params.shape[-1], carried["last"], carried["fastest"]
     pace = length(carried["shape"] * gradient)
-    steps = carried["steps"] + 1
-    mean_square = carried["mean_square"] + (pace**2 - carried["mean_square"]) / steps.clip(
-        1, REMEMBERED_STEPS
-    )
+    steps, square = carried["steps"] + 1, pace**2
+    mean_square = carried["mean_square"] + (square - carried["mean_square"]) / steps.clip(1, REMEMBERED_STEPS)
     # Parameters that start at zero have no length yet, so ten Newton steps stand for it.
     reach = xp.maximum(carried["reach"], length(params))
     reach = xp.where(reach > 0, reach, xp.where(fastest < np.inf, 10 * fastest * pace, 1.0))
     limit = xp.where(
         mean_square > 0, max(_STRIDE, min(4 / size, 0.25)) * reach / mean_square**0.5, carried["rate"]
     )
-    steady = ~(dot(gradient, last)[..., None] < -0.5 * length(gradient) * length(last))
+    cosine = dot(gradient, last)[..., None] / (length(gradient) * length(last))
+    steady, behind = ~(cosine < -0.5), (cosine > 0.9) & (square > mean_square)
     rate = xp.where(steady, 1.2 * carried["rate"], 0.5 * carried["rate"])
     slowest = xp.minimum(
         0.1 * fastest / size**0.5, 0.01 * limit
     )  # or noise and kinks would stop it altogether
-    rate = xp.minimum(xp.maximum(rate, slowest), xp.minimum(fastest, limit))
+    rate = xp.minimum(xp.maximum(rate, slowest), xp.where(behind, fastest, xp.minimum(fastest, limit)))
     carried |= {"rate": rate, "reach": reach, "mean_square": mean_square, "steps": steps, "last": gradient}
     carried["steady"] = steady * xp.ones_like(rate)
     return present_lr(carried)

@@ -159,8 +159,8 @@ class Optimizer:
         self._lr = _step_sizes(0.1 if options.lr is None else options.lr, len(hyper))
         if step is None:
             # Small starting values, such as weights on a simplex, show that the unit is too long a step.
-            largest = np.abs(hyper).max(-1, keepdims=True)
-            self._lr *= lag**-0.5 * np.where(largest > 0, np.minimum(largest, 1), 1)
+            typical = np.sqrt((hyper**2).sum(-1, keepdims=True) / (hyper != 0).sum(-1, keepdims=True).clip(1))
+            self._lr *= lag**-0.5 * np.where(typical > 0, np.minimum(typical, 1), 1)
         self._constraint = options.constraint or self._problem.constraint
         self._regret = LocalRegret(self._memory.window) if options.regret is True else options.regret or None
         self._constraint.check(hyper)

@@ -17,7 +17,7 @@ from driftwise.parameters import Options, parameter
 _DAMPING = 0.3  # times the inputs' mean square, and more where the sample has few rows for its width
 _UNWHITENED = 0.25  # the share of a stride for biases and whatever else has no inputs to go by
 _SHARED = 0.03  # the share of its tensor's squared gradient in each row's, so that idle units move little
-_ROUNDING = 1e-12  # of the whole squared gradient. A bias before a BatchNorm has no more, and should not move
+_ROUNDING = 1e-12  # of a typical tensor's squared gradient. A bias before a BatchNorm has no more, and should not move
 _WARM_UP_STEPS = 4
 
 
@@ -52,10 +52,9 @@ class Whitened(Hypergradient, Options):
             task, start = context.minibatch(), params
             with task.watch_layers(self.rows, context.rng) as inputs:
                 loss, gradient, _ = task.linearise(start)
-            slope = gradient @ gradient
-            require(abs(loss) + slope < np.inf, NOT_FINITE)
+            require(abs(loss) + gradient @ gradient < np.inf, NOT_FINITE)
             matrices = task.matrices(start), task.matrices(gradient)
-            blocks = self._blocks(*matrices, inputs, _ROUNDING * slope, context.carried)
+            blocks = self._blocks(*matrices, inputs, context.carried)
             params = start - xp.cat([(block.scale * block.whitened).flatten() for block in blocks])
         outer_loss, by_params, by_hyper = task.outer(params)
         adjoints = zip(blocks, task.matrices(by_params), strict=True)
@@ -67,12 +66,12 @@ class Whitened(Hypergradient, Options):
         params: list[Array],
         gradients: list[Array],
         inputs: dict[int, Array],
-        floor: Array,
         carried: Carried,
     ) -> list[_Block]:
         xp = library(params[0])
         lengths = xp.stack([tensor.norm() for tensor in params])
         typical = lengths.norm() / sum(tensor.numel() for tensor in params) ** 0.5
+        floor = _ROUNDING * xp.stack([gradient.norm() for gradient in gradients]).median() ** 2
         blocks, gains, overlaps = [], [], []
         for place, (gradient, length) in enumerate(zip(gradients, lengths, strict=True)):
             outputs, width = gradient.shape
@@ -105,14 +104,17 @@ class Whitened(Hypergradient, Options):
 def _adapt_rates(gains: Array, overlaps: Array, carried: Carried) -> Array:
     """Each tensor's multiplier, which halves when its gradient swings back, and otherwise returns toward 1.
 
-    While the gradient holds its direction it grows, at most so far as to undo Adagrad's slowing since the warm-up.
+    While the gradient holds its direction it grows, at most so far as to undo Adagrad's slowing since the warm-up,
+    unless it never turns at all, as when targets are far away. It has a floor, or noise alone would stop a tensor.
     """
     xp = library(gains)
     rates, steps = (carried.get(name, xp.ones_like(gains)) for name in ("rates", "count"))
-    cosines = overlaps / (gains**0.5 * carried.get("gains", gains) ** 0.5)
+    before: Array = carried.get("gains", gains)
+    cosines = overlaps / (gains**0.5 * before**0.5)
     calm = xp.where(rates < 1, (1.2 * rates).clip(max=1), rates**0.98)
     rates = xp.where(cosines < -0.5, 0.5 * rates, xp.where(cosines > 0.1, 1.2 * rates, calm))
-    rates = xp.minimum(rates, (steps / _WARM_UP_STEPS).clip(min=1).sqrt())
+    capped = xp.minimum(rates, (steps / _WARM_UP_STEPS).clip(min=1).sqrt())
+    rates = xp.where((cosines > 0.99) & (steps > _WARM_UP_STEPS), rates, capped).clip(0.1, 100)
     carried |= {"rates": rates, "gains": gains, "count": (steps + 1).clip(max=REMEMBERED_STEPS)}
     return rates
 
