@@ -1,5 +1,9 @@
 """gp-kelly on markets whose truth is known."""
 
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -160,6 +164,14 @@ def test_the_order_of_the_assets_does_not_matter():
     forward, backward = run("gp-kelly", returns), run("gp-kelly", returns.iloc[:, ::-1])
     assert forward.weights.max().max() > 0.5
     np.testing.assert_allclose(backward.weights[returns.columns], forward.weights, atol=1e-6)
+
+
+def test_it_and_its_risk_model_and_solver_give_the_same_bits_on_another_processor():
+    code = "import driftwise as dw; print(dw.backtest('gp-kelly', 'djia', fee=0.001).log_wealth)"
+    printed = subprocess.check_output(
+        [sys.executable, "-c", code], env=os.environ | {"NUMBA_CPU_NAME": "generic"}
+    )
+    assert float(printed) == dw.backtest("gp-kelly", "djia", fee=0.001).log_wealth
 
 
 def test_it_passes_the_checks_while_betting():
