@@ -44,7 +44,7 @@ TRADING = {
 SIGNALS = {
     "the planted file": (0.065, 0.9, (0.2, 0.4)),
     "other stocks": (0.065, 0.9, (0.1, 0.2, 0.4)),
-    "half the strength": (0.0325, 0.9, (0.1, 0.2, 0.4)),
+    "half the strength": (0.0325, 0.9, (0.05, 0.1, 0.2)),
     "fast decay": (0.065, 0.7, (0.2, 0.4, 0.7)),
     "slow decay": (0.065, 0.97, (0.05, 0.1, 0.2)),
     "useless": (0.0, 0.9, ()),

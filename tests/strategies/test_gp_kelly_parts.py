@@ -114,7 +114,7 @@ def test_the_bet_matches_a_general_solver(seed):
     )
 
     own = (1 + bet.MODEL_ERROR) * scales**2
-    fading = (0.5 ** np.arange(50)) @ (0.5 ** np.arange(50))  # a life of 2 periods
+    fading = np.sqrt(terms.life)
     band = fading * own * (bet.BAND_MOVES * scales + bet.BAND_FEES * rules.fee) / size
     covariance = loadings.T @ loadings + np.diag(own)
 

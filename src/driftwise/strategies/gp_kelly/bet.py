@@ -1,7 +1,7 @@
 """From forecasts to the portfolio that grows fastest after costs, and that risks only the wealth above a floor.
 
-With e equal weights, it maximises stake · (values·w − costs) − ½ (w − e)ᵀΣ(w − e) within the limits. Values and
-risk are summed over the life of a position, which fades.
+With e equal weights, it maximises stake · (values·w − costs) − ½ √life · (w − e)ᵀΣ(w − e) within the limits.
+A position shrinks as it ages, so its risk does not count for its whole life.
 """
 
 import math
@@ -38,10 +38,8 @@ WORTHLESS = 1.0 / LARGEST_MOVE
 BAND_MOVES, BAND_FEES = 2.0, 20.0
 WORST_FALL = 0.5  # no bet is so large that such a fall, in one period, would break the floor
 OPPORTUNITY_MEMORY = 50.0
-SWITCH_FEES, SWITCH_IMPACT = (
-    2.6,
-    4.0,
-)  # a switch is a sale and a purchase, and a large one takes several periods
+SWITCH_FEES = 2.6  # a switch is a sale and a purchase
+SWITCH_IMPACT = 4.0  # and a large one takes several periods
 LEADING_FACTORS = 8  # the others count as specific risk
 MODEL_ERROR = 0.1  # as a share of an asset's own variance, so that no hedge looks perfect
 
@@ -177,8 +175,7 @@ def choose(
     for i in range(len(scales)):
         neutral[i] = equal if tradable[i] else holdings[i]
         terms[HELD, i] = holdings[i] if invested else neutral[i]
-    fading = size.life**2 / (2.0 * size.life - 1.0)  # the sum of the squared discounts
-    stake = size.stake / (fading * _pose_risk(problem, covariance, scales))
+    stake = size.stake / (math.sqrt(size.life) * _pose_risk(problem, covariance, scales))
     pose_trading(problem, limits, costs, tradable, stake, size.years)
     for i in range(len(scales)):
         band, safe = equal * (BAND_MOVES * scales[i] + BAND_FEES * costs.fees[i]), size.spare / WORST_FALL

@@ -32,6 +32,7 @@ NOT_KEPT = -1
 NO_HURDLE = -1.0
 DECAY, RECENT_DECAY = 1.0 - 1.0 / 2000.0, 1.0 - 1.0 / 250.0
 CALIBRATION_PRECISION = 20.0  # of a prior under which forecasts come true in full
+FREEDOM = 3.0  # of the Student-t likelihood of a period
 EVEN_ODDS = 2.0  # the t-statistic that earns a trust of a half
 
 
@@ -128,7 +129,7 @@ def _measure(past: FeatureTable, relatives: Floats, tradable: Bools, outcomes: F
     for i in range(len(scales)):
         outcomes[i] = clipped((relatives[i] - market / count) / scales[i]) if scales[i] > 0.0 else 0.0
     centre(outcomes, scales)
-    root = math.sqrt(2.0 / (1.0 + dot(outcomes, outcomes) / (count + 1.0)))
+    root = math.sqrt((FREEDOM + 1.0) / (FREEDOM + dot(outcomes, outcomes) / (count + 1.0)))
     for i in range(len(scales)):
         outcomes[i] *= root
         forecasts[i] *= root if scales[i] > 0.0 else 0.0
