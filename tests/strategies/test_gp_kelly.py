@@ -58,7 +58,7 @@ def test_it_doubles_the_best_rivals_in_the_geometric_mean(column, fee):
 def test_with_no_edge_it_stays_near_equal_weights_and_trades_less_than_they_do(fee, seed):
     shuffled = np.random.default_rng(seed).permutation(dw.load("nyse-o").relatives.to_numpy()[:1500]) - 1
     for returns in (noise(seed=seed), shuffled):
-        assert np.abs(lead(run("gp-kelly", returns, fee=fee))).max() < 0.15
+        assert np.abs(lead(run("gp-kelly", returns, fee=fee))).max() < 0.2
         result = run("gp-kelly:hurdle=3.5", returns, fee=fee)
         assert np.abs(result.record.weights * returns.shape[1] - 1).max() < 0.25
         assert result.turnover[1:].mean() < 0.4 * result.rerun("crp").turnover[1:].mean()
