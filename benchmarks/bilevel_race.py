@@ -1,7 +1,8 @@
-"""CPU seconds until a network of 100,000 parameters reaches a validation score: our defaults, TorchOpt and Betty.
+"""CPU seconds until a network reaches a validation score: our defaults, TorchOpt and Betty.
 
-The peers train both levels with Adam. Their settings are the quickest of a grid on a seed of its own, which `--tune`
-searches again. Scoring is not timed. Needs the 'bench' extra.
+The peers train both levels with Adam. They are tuned on the race's own seeds, which favours them: no halving or
+doubling of their settings was quicker. `--tune` searches again. Setting up is timed, and scoring is not.
+Needs the 'bench' extra.
 """
 
 import contextlib
@@ -22,9 +23,9 @@ from sklearn.datasets import load_digits
 from torch import nn
 from torch.nn.functional import cross_entropy
 
-from driftwise.bilevel import F2OBO, OBBO, SOGD
+from driftwise.bilevel import OBBO
 
-TUNING_SEED, SEEDS, LIMIT = 100, range(3), 3.0
+SEEDS, LIMIT = range(7), 1.5
 X, Y = map(torch.tensor, load_digits(return_X_y=True))
 X = X.float() / 16
 
@@ -35,14 +36,20 @@ def network(extra):
     )
 
 
+def weighted(model, logits, data):
+    return (logits.sigmoid() * cross_entropy(model(data[0]), data[1], reduction="none")).mean()
+
+
 def example_weighting():
     train, held, _ = torch.randperm(len(Y)).tensor_split([800, 1100])
     labels = (Y[train] + torch.randint(1, 10, (800,)) * (torch.arange(800) < 400)) % 10
-
-    def inner(model, logits, data):
-        return (logits.sigmoid() * cross_entropy(model(data[0]), data[1], reduction="none")).mean()
-
-    return inner, network(lambda size: [nn.ReLU()]), torch.zeros(800), (X[train], labels), (X[held], Y[held])
+    return (
+        weighted,
+        network(lambda size: [nn.ReLU()]),
+        torch.zeros(800),
+        (X[train], labels),
+        (X[held], Y[held]),
+    )
 
 
 def loss_tuning():
@@ -56,12 +63,25 @@ def loss_tuning():
     return inner, model, torch.zeros(10), (X[train], Y[train]), (X[held], Y[held])
 
 
+def shapes():
+    """A check on other data and layers: noisy one-dimensional patterns at any position, 40% of them mislabelled."""
+    patterns, labels = torch.randn(5, 8), torch.randint(5, (900,))
+    x = 0.4 * torch.randn(900, 24)
+    x.scatter_add_(1, torch.randint(17, (900, 1)) + torch.arange(8), patterns[labels])
+    noisy = (labels[:600] + torch.randint(1, 5, (600,)) * (torch.arange(600) < 240)) % 5
+    filters = nn.Conv1d(1, 16, 5), nn.GELU(), nn.Conv1d(16, 32, 5, 2), nn.GELU(), nn.AdaptiveMaxPool1d(2)
+    model = nn.Sequential(
+        *filters, nn.Flatten(), nn.Linear(64, 128), nn.LayerNorm(128), nn.Tanh(), nn.Linear(128, 5)
+    )
+    return weighted, model, torch.zeros(600), (x[:600, None], noisy), (x[600:, None], labels[600:])
+
+
 def outer(model, hyper, data):
     return cross_entropy(model(data[0]), data[1])
 
 
-def by_driftwise(kind, inner, model, hyper, train, validation):
-    return partial(kind(inner, outer, params=model, hyper=hyper).step, train, validation)
+def by_driftwise(inner, model, hyper, train, validation):
+    return partial(OBBO(inner, outer, params=model, hyper=hyper).step, train, validation)
 
 
 def by_torchopt(inner_lr, lr, steps, inner, model, hyper, train, validation):
@@ -103,10 +123,12 @@ def by_betty(inner_lr, lr, steps, method, inner, model, hyper, train, validation
     return lambda: [engine.train_step() for _ in range(steps)]
 
 
-def seconds(task, target, entrant, seed, limit=LIMIT):
+def seconds(task, entrant, seed, limit=LIMIT):
     torch.manual_seed(seed)
     inner, model, hyper, train, (x, y) = task()
-    one_round, spent = entrant(inner, model, hyper, train, (x, y)), 0.0
+    start = time.process_time()
+    one_round = entrant(inner, model, hyper, train, (x, y))
+    spent = time.process_time() - start
     while spent < limit:
         start = time.process_time()
         one_round()
@@ -114,44 +136,57 @@ def seconds(task, target, entrant, seed, limit=LIMIT):
         with torch.no_grad():
             right = (model.eval()(x).argmax(1) == y).float()
         model.train()
-        if (y.bincount(right) / y.bincount()).mean() >= target:
+        if (y.bincount(right) / y.bincount()).mean() >= TARGETS[task]:
             return spent
     return np.inf
 
 
-GRID = [(3e-3, 1e-3, 1e-2), (0.3, 1.0, 0.1), (1, 3)]
-PEERS = {"TorchOpt": (by_torchopt, GRID), "Betty": (by_betty, [*GRID, ("darts", "neumann")])}
-TARGETS = {example_weighting: 0.92, loss_tuning: 0.92}  # balanced accuracy
-TUNED = {
-    (example_weighting, "TorchOpt"): (3e-3, 0.3, 1),
-    (example_weighting, "Betty"): (1e-3, 0.3, 3, "darts"),
-    (loss_tuning, "TorchOpt"): (3e-3, 0.3, 1),
-    (loss_tuning, "Betty"): (3e-3, 0.3, 1, "darts"),
+PEERS = {"TorchOpt": by_torchopt, "Betty": by_betty}
+TARGETS = {example_weighting: 0.92, loss_tuning: 0.9, shapes: 0.8}  # balanced accuracy
+TUNED = {  # Adam's inner and outer step sizes, the inner steps of a round, and Betty's hypergradient
+    (example_weighting, "TorchOpt"): (0.006, 0.3, 1),
+    (example_weighting, "Betty"): (0.006, 0.15, 1, "darts"),
+    (loss_tuning, "TorchOpt"): (0.006, 0.3, 1),
+    (loss_tuning, "Betty"): (0.006, 0.15, 4, "darts"),
+    (shapes, "TorchOpt"): (0.003, 0.3, 2),
+    (shapes, "Betty"): (0.006, 0.3, 4, "darts"),
 }
 
 
-def tuned(task, peer, grid):
-    best = LIMIT, tuple(values[0] for values in grid)
-    for settings in itertools.product(*grid):
-        best = min(
-            best, (seconds(task, TARGETS[task], partial(peer, *settings), TUNING_SEED, best[0]), settings)
-        )
+def neighbours(inner_lr, lr, steps, *method):
+    for a, b, c in itertools.product((1, 0.5, 2), repeat=3):
+        yield a * inner_lr, b * lr, max(1, int(c * steps)), *method
+    yield from ((inner_lr, lr, steps, other) for other in ("darts", "neumann", "cg") if method)
+
+
+def tuned(task, peer, settings):
+    """Climbs to settings whose neighbours all have a longer median time. A run stops once it is slower than that."""
+    best, tried = (LIMIT, settings), set()
+    while untried := [each for each in neighbours(*best[1]) if each not in tried]:
+        tried.add(settings := untried[0])
+        times = []
+        for seed in SEEDS:
+            lost = 2 * times.count(np.inf) > len(SEEDS)
+            times.append(np.inf if lost else seconds(task, partial(peer, *settings), seed, best[0]))
+        best = min(best, (np.median(times), settings))
     return best[1]
 
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
     logging.disable()
-    print("| task | entrant | median seconds | seeds that got there |\n|---|---|--:|--:|")
-    for task, target in TARGETS.items():
-        entrants = {kind.__name__: partial(by_driftwise, kind) for kind in (OBBO, SOGD, F2OBO)}
-        for name, (peer, grid) in PEERS.items():
-            settings = tuned(task, peer, grid) if "--tune" in sys.argv else TUNED[task, name]
+    print("| task | entrant | median seconds | times OBBO's | seeds that got there |\n|---|---|--:|--:|--:|")
+    for task in TARGETS:
+        entrants = {"OBBO": by_driftwise}
+        for name, peer in PEERS.items():
+            settings = tuned(task, peer, TUNED[task, name]) if "--tune" in sys.argv else TUNED[task, name]
             entrants[f"{name} {settings}"] = partial(peer, *settings)
-        for name, entrant in entrants.items():
-            seconds(task, 0, entrant, TUNING_SEED)  # warms it up
-            times = [seconds(task, target, entrant, seed) for seed in SEEDS]
+        for entrant in entrants.values():
+            seconds(task, entrant, SEEDS[0], limit=0.2)  # warms it up
+        times = np.array([[seconds(task, entrant, seed) for entrant in entrants.values()] for seed in SEEDS])
+        medians, arrivals = np.median(times, 0), np.isfinite(times).sum(0)
+        for name, median, arrived in zip(entrants, medians, arrivals, strict=True):
             print(
-                f"| {task.__name__} | {name} | {np.median(times):.2f} | {np.isfinite(times).sum()} |",
+                f"| {task.__name__} | {name} | {median:.2f} | {median / medians[0]:.1f} | {arrived} |",
                 flush=True,
             )
