@@ -1,6 +1,7 @@
 """Strategies' states, and how they follow a change in the set of assets."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from types import SimpleNamespace
 from typing import Any
 
@@ -46,8 +47,7 @@ def carry_over(state: Any, fresh: Any, old: Sequence[str], new: Sequence[str]) -
     An axis runs over assets if its length is that of `old` in `state` and that of `new` in `fresh`.
     An array whose name ends in "weights" holds portfolios along its last axis, and is rescaled to stay so.
     """
-    staying = set(new)
-    kept = np.array([position for position, asset in enumerate(old) if asset in staying], dtype=np.int64)
+    kept = _staying(tuple(old), tuple(new))
 
     def carried(name: str, value: Any, initial: Any) -> Any:
         if isinstance(value, SimpleNamespace):
@@ -73,12 +73,18 @@ def carry_over(state: Any, fresh: Any, old: Sequence[str], new: Sequence[str]) -
                 f"state.{name} has changed shape since init, so it cannot follow a listing or a delisting. "
                 "Keep its shape fixed, or define resize."
             )
-        corner = tuple(slice(size) for size in value.shape)
+        corner = tuple(map(slice, value.shape))
         result = np.array(initial, dtype=value.dtype)
         result[corner] = _rescaled(value, initial[corner]) if name.endswith("weights") else value
         return result
 
     return carried("", state, fresh)
+
+
+@lru_cache(maxsize=1)
+def _staying(old: tuple[str, ...], new: tuple[str, ...]) -> NDArray[np.intp]:
+    """The positions in `old`. Every state and portfolio of a run asks in turn."""
+    return np.flatnonzero(np.fromiter(map(set(new).__contains__, old), bool, len(old)))
 
 
 def _rescaled(portfolios: NDArray[Any], initial: NDArray[Any]) -> NDArray[Any]:

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -150,7 +151,7 @@ class Trader:
             while row < periods:
                 if status == loop.ASSETS_CHANGED:
                     self.state = strategy.reserve(self.state, clock + periods - self.born)
-                    run = self._run(tape, log, np.array([column_of[asset] for asset in self.assets]))
+                    run = self._run(tape, log, np.fromiter(map(column_of.get, self.assets), np.int64))
                     run_rows = loop.loop_around(self._step(run, market, fields, clock), self.state, run)
                 if watch:
                     watch(self)
@@ -205,7 +206,7 @@ class Trader:
         moves, to_open, money, illiquidity, relatives = np.zeros((5, size))
         listing = loop.Listing(
             columns,
-            columns.tolist() == list(range(size)),
+            bool((columns == np.arange(size)).all()),
             np.flatnonzero(np.bincount(columns, minlength=tape.moves.shape[1]) == 0),
             *(moves, to_open, money, illiquidity, self.illiquidity(), relatives),
             np.zeros(size, np.bool_),
@@ -281,17 +282,17 @@ class Trader:
         sold[:] = np.nan
         # By name, so that the order does not depend on the file's.
         joining = sorted(listing.unlisted[moves[listing.unlisted] > 0], key=market.assets.__getitem__)
-        self._resize([*self.assets, *(market.assets[column] for column in joining)])
+        self._resize((*self.assets, *(market.assets[column] for column in joining)))
         if joining and 0 <= self.clock - self.first_trade < GRACE:  # it may only have had a holiday
             run.tape.due[close] = True
         if joining and self.rules.impact:
             money = np.r_[np.full(len(listing.columns), np.nan), run.tape.money_traded[close, joining]]
             observe(self.liquidity, np.full(len(money), np.nan), money)
         staying = (self.portfolio.ledger.unpriced < self.rules.delist_after).tolist()
-        self._resize([asset for asset, stays in zip(self.assets, staying, strict=True) if stays])
+        self._resize(tuple(compress(self.assets, staying)))
         return delistings
 
-    def _resize(self, assets: Sequence[str]) -> None:
+    def _resize(self, assets: tuple[str, ...]) -> None:
         if len(assets) in (0, len(self.assets)):  # the last assets stay, untradable, until others list
             return
         self.state = self.strategy.resize(self.state, self.assets, assets)
@@ -299,7 +300,7 @@ class Trader:
         self.portfolio = resized(self.portfolio, self.assets, assets)
         if self.rules.impact:
             self.liquidity = carry_over(self.liquidity, empty_liquidity(len(assets)), self.assets, assets)
-        self.assets = tuple(assets)
+        self.assets = assets
 
     def _bad_weights(self, close: str) -> StrategyError:
         kind = "non-finite" if self.rules.short else "negative or non-finite"

@@ -64,7 +64,7 @@ class Shortcuts(dict[Any, Any]):
         if entry := self.get((function, id(owner))):
             return entry(*arguments)
         result = function(*arguments)
-        only, *others = function.overloads.values()
+        only, *others = dict.values(function.overloads)  # its own method hashes each key, slowly
         self[function, id(owner)] = function if others else only.entry_point
         return result
 

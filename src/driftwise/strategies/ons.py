@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from driftwise.arrays import Floats, Ints
+from driftwise.engine.states import carry_over
 from driftwise.engine.strategy import Effort, Period, Strategy
 from driftwise.numerics.jit import kernel
 from driftwise.numerics.simplex import dot, project, uniform
@@ -124,8 +125,9 @@ class ONS(Strategy):
             weights[i] = (1.0 - state.eta) * point[i] + state.eta / len(weights)
 
     def resize(self, state: OnsState, old: Sequence[str], new: Sequence[str]) -> OnsState:
-        resized: OnsState = super().resize(state._replace(face=empty_face(0)), old, new)
-        return resized._replace(face=empty_face(len(new)))
+        fresh = self.init(new)
+        resized: OnsState = carry_over(state._replace(face=None), fresh, old, new)  # type: ignore[arg-type]
+        return resized._replace(face=fresh.face)
 
     def effort(self, assets: int, periods: int) -> Effort:
         return Effort(16 * assets**2, advice="Use fewer assets.")
