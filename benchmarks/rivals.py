@@ -82,14 +82,6 @@ def random_prices(assets, periods):
     return pd.DataFrame(100 * np.exp((market + own).cumsum(axis=0)))
 
 
-def widest():
-    print("\n| strategy | assets | periods | seconds |\n|---|--:|--:|--:|")
-    for spec, assets, periods in [("anticor", 500, 250), ("ons", 3000, 500), ("mix", 3000, 500)]:
-        prices = random_prices(assets, periods)
-        ours(spec, prices.iloc[:100, :10])
-        print(f"| {spec} | {assets:,} | {periods} | {timed(ours, spec, prices)[0]:.2f} |")
-
-
 def at_scale(assets=500, periods=2500):
     prices = random_prices(assets, periods)
     peer_seconds, _ = timed(theirs, algos.PAMR, prices)
@@ -105,4 +97,3 @@ if __name__ == "__main__":
     warnings.filterwarnings("ignore", module="universal")
     same_work()
     at_scale()
-    widest()

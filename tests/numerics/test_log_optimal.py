@@ -8,7 +8,12 @@ from driftwise.numerics.simplex import uniform
 
 def solve(relatives, stops=None):
     portfolios = np.empty((len(stops or [1]), relatives.shape[1]))
-    maximise_growth(relatives.T.copy(), np.array(stops or [len(relatives)]), portfolios)
+    maximise_growth(
+        np.ascontiguousarray(relatives),
+        np.arange(len(relatives)),
+        np.array(stops or [len(relatives)]),
+        portfolios,
+    )
     return portfolios if stops else portfolios[0]
 
 

@@ -58,7 +58,7 @@ def play(expert, past):
     window, select = expert
     portfolio = uniform(past.shape[1])
     if len(past) > window + 1 and len(rows := np.array(select(past))):
-        maximise_growth(past[rows].T.copy(), np.array([len(rows)]), portfolio[None])
+        maximise_growth(past, rows, np.array([len(rows)]), portfolio[None])
     return portfolio
 
 

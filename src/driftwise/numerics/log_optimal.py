@@ -11,11 +11,12 @@ from typing import NamedTuple
 import numpy as np
 
 from driftwise.arrays import Floats, Ints
-from driftwise.numerics.jit import compiled, kernel, vectorised
+from driftwise.numerics.jit import kernel, vectorised
 from driftwise.numerics.simplex import dot, normalise
 from driftwise.numerics.simplex_qp import Face, minimise
 
 NEWCOMERS = 3  # a round may add this many assets, or as many as are held
+MOST_CHECKS = 64  # with more assets in doubt, it is quicker to go through all the rows again
 TOLERANCE = 1e-13  # of a gradient, for each period
 # Steps are measured by the root mean square of the change in the periods' growth.
 STALE = 0.02  # after steps of this much, the curvature is worked out again
@@ -25,7 +26,10 @@ BLOCK = 256  # periods whose products are summed while they are in the fastest c
 
 
 class _Search(NamedTuple):
-    columns: Floats
+    relatives: Floats
+    rows: Ints
+    columns: Floats  # assets by rows, filled only as far as each is needed
+    copied: Ints  # how far that is
     shortlist: Ints  # those held come first
     weights: Floats
     ceilings: Floats
@@ -36,34 +40,46 @@ class _Search(NamedTuple):
 
 
 class _Newton(NamedTuple):
-    """Room for a shortlist of up to `len(curvature)` assets."""
-
     face: Face
     curvature: Floats
     excesses: Floats  # x / b·x − 1, for a block of periods
     vectors: Floats
 
 
-@compiled
-def _room_for(size: int) -> _Newton:
-    integers = np.empty(size + 1, np.int64)
-    face = Face(integers[:1], integers[1:], np.empty((size, size)), np.empty((2, size)))
-    return _Newton(face, np.empty((size, size)), np.empty((size, BLOCK)), np.empty((3, size)))
+def maximise_growth(relatives: Floats, rows: Ints, stops: Ints, portfolios: Floats) -> None:
+    """Fill `portfolios[k]` with one that is log-optimal over `relatives[rows[:stops[k]]]`. The `stops` ascend.
 
-
-@compiled
-def maximise_growth(columns: Floats, stops: Ints, portfolios: Floats) -> None:
-    """Fill `portfolios[k]` with one that is log-optimal over the first `stops[k]` periods. The `stops` ascend.
-
-    `columns` are relatives, assets by periods. They are above 0, or with one stop at least 0 and not all 0 in any
-    period. Assets that moved alike in every period get equal weights.
+    Relatives are above 0, or with one stop at least 0 and not all 0 in any row. Assets that moved alike in every row
+    get equal weights. This can be compiled, but from Python need not be.
     """
-    assets, done, newton = len(columns), 0, _room_for(16)
-    by_asset, by_period = np.empty((3, assets)), np.empty((3, columns.shape[1]))
-    weights, ceilings, squares, shortlist = by_asset[0], by_asset[1], by_asset[2], np.empty(assets, np.int64)
-    search = _Search(columns, shortlist, weights, ceilings, squares, by_period[0], by_period[1], by_period[2])
-    for i in range(assets):
-        weights[i], ceilings[i], squares[i] = 1.0 / assets, 0.0, 0.0
+    assets, size, solved = relatives.shape[1], 32, False
+    sums, by_row, lists = np.empty((3, assets)), np.empty((3, stops[-1])), np.empty((4, assets), np.int64)
+    columns = np.empty((assets, (stops[-1] | 63) + 9))  # aligned, and of a size that recurs
+    search = _Search(
+        relatives,
+        rows,
+        columns,
+        lists[3],
+        lists[0],
+        sums[0],
+        sums[1],
+        sums[2],
+        by_row[0],
+        by_row[1],
+        by_row[2],
+    )
+    while not solved:
+        face = Face(lists[1, :1], lists[2], np.empty((size, size)), np.empty((2, size)))
+        newton = _Newton(face, np.empty((size, size)), np.empty((size, BLOCK)), np.empty((3, size)))
+        solved, size = _solve(search, newton, stops, portfolios), 4 * size
+
+
+@kernel
+def _solve(search: _Search, newton: _Newton, stops: Ints, portfolios: Floats) -> bool:
+    """False if a shortlist is too long for `newton`."""
+    weights, ceilings, shortlist, done = search.weights, search.ceilings, search.shortlist, 0
+    for i in range(len(weights)):
+        weights[i], ceilings[i], search.squares[i], search.copied[i] = 1.0 / len(weights), 0.0, 0.0, 0
     for level in range(len(stops)):
         if stops[level] > done:
             _add_periods(search, done, stops[level])
@@ -73,48 +89,66 @@ def maximise_growth(columns: Floats, stops: Ints, portfolios: Floats) -> None:
                 if not size:
                     break
                 if size > len(newton.curvature):
-                    newton = _room_for(2 * size)
+                    return False
                 _optimise_shortlist(search, newton, size, done)
                 _raise_ceilings(search, done)
                 for j in range(size):
                     ceilings[shortlist[j]] = 0.0  # only rounding is left there
-        for i in range(assets):
+        for i in range(len(weights)):
             portfolios[level, i] = weights[i]
-        _share_among_twins(columns, done, portfolios[level], shortlist)
+        _share_among_twins(search.relatives, search.rows[:done], portfolios[level], shortlist)
+    return True
 
 
 @kernel
 def _add_periods(search: _Search, start: int, stop: int) -> None:
     """The first periods are measured against cash, and then choose the start."""
-    inverse, earlier, growth = (
-        search.inverse[start:stop],
-        search.earlier[start:stop],
-        search.growth[start:stop],
-    )
-    _fill_growth(search, _list_held(search) if start else 0, start, stop)
-    for k in range(len(growth)):
-        inverse[k] = earlier[k] = 1.0 / growth[k] if start else 1.0
-    for i in range(len(search.columns)):
-        gradient, square = _gradient_and_square(search.columns[i, start:], inverse)
-        search.ceilings[i] += gradient
-        search.squares[i] += square
     if not start:
-        _concentrate(search.columns, stop, _largest(search.ceilings), search.weights)
-        _fill_growth(search, _list_held(search), 0, stop)
-        _invert(growth, inverse)
+        for k in range(stop):
+            search.earlier[k] = 1.0
+        _sum_rows(search, 0, stop)
+        _concentrate(search.relatives, search.rows[:stop], _largest(search.ceilings), search.weights)
+    held, inverse, earlier = _list_held(search), search.inverse[start:stop], search.earlier[start:stop]
+    for j in range(held):
+        _copy_column(search, search.shortlist[j], stop)
+    _fill_growth(search, held, start, stop)
+    _invert(search.growth[start:stop], inverse)
+    if start:
+        for k in range(len(inverse)):
+            earlier[k] = inverse[k]
+        _sum_rows(search, start, stop)
+    else:
         _raise_ceilings(search, stop)
 
 
 @kernel
-def _concentrate(columns: Floats, stop: int, asset: int, weights: Floats) -> None:
-    """Hold `asset`, and for each period that would ruin it, one that survives."""
+def _sum_rows(search: _Search, start: int, stop: int) -> None:
+    """Add rows to every asset's ceiling and squares, two at a time to halve the writes."""
+    ceilings, squares, relatives, rows = search.ceilings, search.squares, search.relatives, search.rows
+    for k in range(start, stop, 2):
+        other = k + 1 if k + 1 < stop else k
+        a, b, p, q = relatives[rows[k]], relatives[rows[other]], search.earlier[k], search.earlier[other]
+        paired = float(other - k)
+        for i in range(len(ceilings)):
+            ceilings[i] += (p * a[i] - 1.0) + paired * (q * b[i] - 1.0)
+            squares[i] += (a[i] - 1.0) ** 2 + paired * (b[i] - 1.0) ** 2
+
+
+@kernel
+def _copy_column(search: _Search, asset: int, stop: int) -> None:
+    for k in range(np.uint64(search.copied[asset]), np.uint64(stop)):
+        search.columns[np.uint64(asset), k] = search.relatives[np.uint64(search.rows[k]), np.uint64(asset)]
+    search.copied[asset] = stop
+
+
+@kernel
+def _concentrate(relatives: Floats, rows: Ints, asset: int, weights: Floats) -> None:
+    """Hold `asset`, and for each period that would ruin it, that period's best asset."""
     for i in range(len(weights)):
         weights[i] = i == asset
-    for k in range(stop):
-        survivor = asset
-        while columns[survivor, k] == 0.0:
-            survivor = (survivor + 1) % len(weights)
-        weights[survivor] = 1.0
+    for row in rows:
+        if relatives[row, asset] == 0.0:
+            weights[_largest(relatives[row])] = 1.0
     normalise(weights)
 
 
@@ -122,9 +156,18 @@ def _concentrate(columns: Floats, stop: int, asset: int, weights: Floats) -> Non
 def _draw_up_shortlist(search: _Search, stop: int) -> int:
     """List those held, and those of which more would help most. Returns the length, or 0 at the optimum."""
     ceilings, shortlist, tolerance = search.ceilings, search.shortlist, TOLERANCE * stop
+    doubtful = 0
     for i in range(len(ceilings)):
-        if ceilings[i] > tolerance:
-            ceilings[i] = _gradient(search.columns[i], search.inverse[:stop])
+        shortlist[doubtful] = i
+        doubtful += ceilings[i] > tolerance
+    if doubtful > MOST_CHECKS:
+        for i in range(len(ceilings)):
+            ceilings[i] = search.squares[i] = 0.0
+        _sum_rows(search, 0, stop)
+    else:
+        for asset in shortlist[:doubtful]:
+            _copy_column(search, asset, stop)
+            ceilings[asset] = _gradient(search.columns[asset], search.inverse[:stop])
     if not ceilings[_largest(ceilings)] > tolerance:
         return 0
     size = held = _list_held(search)
@@ -133,6 +176,7 @@ def _draw_up_shortlist(search: _Search, stop: int) -> int:
     for _ in range(held if held > NEWCOMERS else NEWCOMERS):
         asset = _largest(ceilings)
         if ceilings[asset] > tolerance:
+            _copy_column(search, asset, stop)
             shortlist[size], ceilings[asset] = asset, 0.0
             size += 1
     return size
@@ -232,15 +276,6 @@ def _gradient(relatives: Floats, inverse: Floats) -> float:
 
 
 @vectorised
-def _gradient_and_square(relatives: Floats, inverse: Floats) -> tuple[float, float]:
-    total = square = 0.0
-    for k in range(len(inverse)):
-        total += relatives[k] * inverse[k] - 1.0
-        square += (relatives[k] - 1.0) ** 2
-    return total, square
-
-
-@vectorised
 def _sum_and_square_of_change(before: Floats, after: Floats) -> tuple[float, float]:
     total = square = 0.0
     for k in range(len(before)):
@@ -260,17 +295,20 @@ def _measure_step(inverse: Floats, growth: Floats) -> tuple[float, bool]:
 
 
 @kernel
-def _share_among_twins(columns: Floats, stop: int, weights: Floats, leaders: Ints) -> None:
+def _share_among_twins(relatives: Floats, rows: Ints, weights: Floats, leaders: Ints) -> None:
     """Settle the commonest tie between optima, which the order of the assets would otherwise decide."""
     for i in range(len(weights)):
         leaders[i] = -1
+    stop = len(rows)
     for leader in range(len(weights) if stop else 0):
         if weights[leader] == 0.0 or leaders[leader] >= 0:
             continue
         leaders[leader], twins, total = leader, 1, weights[leader]
         for i in range(len(weights)):
             alike = 0
-            while i != leader and alike < stop and columns[i, alike] == columns[leader, alike]:
+            while (
+                i != leader and alike < stop and relatives[rows[alike], i] == relatives[rows[alike], leader]
+            ):
                 alike += 1
             if alike == stop:
                 leaders[i], twins, total = leader, twins + 1, total + weights[i]

@@ -13,7 +13,7 @@ class BCRP(Hindsight):
 
     def fit(self, relatives: Floats, assets: Sequence[str]) -> CRP:
         weights = np.empty(len(assets))
-        survivable = relatives.any(axis=1)  # a period that ruins every asset favours none
-        columns = np.ascontiguousarray(relatives.T.compress(survivable, axis=1), np.float64)
-        maximise_growth(columns, np.array([columns.shape[1]]), weights[None])
+        survivable = np.flatnonzero(relatives.any(axis=1))  # a period that ruins every asset favours none
+        table = np.require(relatives, np.float64, ["C", "W"])
+        maximise_growth(table, survivable, np.array([len(survivable)]), weights[None])
         return CRP(weights={assets[i]: weights[i] for i in np.flatnonzero(weights).tolist()})

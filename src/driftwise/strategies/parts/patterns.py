@@ -18,6 +18,8 @@ from driftwise.strategies.parts.mixture import blend, compound
 WITHIN_DISTANCE, NEAREST, CORRELATED = range(3)
 ROUNDING = 1e-10  # so that a perfect correlation reaches a threshold of 1
 
+_maximise_growth = compiled(maximise_growth)
+
 
 class Experts(NamedTuple):
     """One expert for each cutoff and each window from `shortest` up."""
@@ -57,7 +59,7 @@ class PatternMatching(Strategy):
     @compiled
     def step(state: PatternState, period: Period) -> None:
         history, experts, periods = state.history, state.experts, period.age
-        if periods > history.columns.shape[1]:
+        if periods > len(history.relatives):
             raise IndexError("The history is full: call reserve before step.")
         compound(state.log_wealths, state.expert_weights, period.relatives)
         windows.remember(history, periods - 1, period.relatives)
@@ -67,9 +69,6 @@ class PatternMatching(Strategy):
             np.empty((2, periods), np.int64),
             np.empty(levels + 1, np.int64),
         )
-        selected = np.empty(
-            (len(history.columns), (periods | 511) + 9)
-        )  # a size that memory can be reused for
         for window in range(experts.shortest, longest + 1):
             windows.fill_distances(history, window, scores)
             if experts.match == CORRELATED:
@@ -79,9 +78,11 @@ class PatternMatching(Strategy):
                 stops[level] = 0
             stops[levels] = periods if periods > 1 else 0  # the whole history follows the longest window
             count = levels + (experts.whole_history and window == longest)
-            windows.gather(history, rows[0, : stops[count - 1]], selected)
-            maximise_growth(
-                selected, stops[:count], state.expert_weights[(window - experts.shortest) * levels :]
+            _maximise_growth(
+                history.relatives,
+                rows[0],
+                stops[:count],
+                state.expert_weights[(window - experts.shortest) * levels :],
             )
         blend(state.log_wealths, state.expert_weights, experts.richest, state.weights)
 
@@ -89,19 +90,19 @@ class PatternMatching(Strategy):
         return state._replace(history=windows.with_room(state.history, periods))
 
     def resize(self, state: PatternState, old: Sequence[str], new: Sequence[str]) -> PatternState:
-        past = state.history.columns[:, state.history.columns[0] > 0.0].T
+        past = state.history.relatives[state.history.relatives[:, 0] > 0.0]
         # An average past makes a newcomer neither better nor safer than the others. A flat one would be cash.
         padded = np.column_stack([past, past.mean(axis=1)])
         column_of = {asset: column for column, asset in enumerate(old)}
         relatives = padded.take([column_of.get(asset, -1) for asset in new], axis=1)
         fresh = self.init(new)
         resized: PatternState = carry_over(state._replace(history=fresh.history), fresh, old, new)
-        history = windows.history_of(relatives, self.window, state.history.columns.shape[1])
+        history = windows.history_of(relatives, self.window, len(state.history.relatives))
         return resized._replace(history=history)
 
     def effort(self, assets: int, periods: int) -> Effort:
         return Effort(
-            memory=8 * (periods * (2 * assets + 3 * self.window) + self._count(self.experts()) * assets),
+            memory=8 * (periods * (assets + 3 * self.window) + self._count(self.experts()) * assets),
             advice="Pattern matching searches the whole history each period: use fewer periods, assets or experts.",
         )
 

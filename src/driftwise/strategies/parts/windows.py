@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from driftwise.arrays import Floats, Ints
-from driftwise.numerics.jit import compiled, kernel
+from driftwise.numerics.jit import compiled, kernel, vectorised
 
 CONSTANT = 1e-12  # a window whose variance is a smaller share of its mean squared return has only rounding
 BINS, BIN_SHIFT = 512, 47  # 32 to each doubling of a score
@@ -19,7 +19,7 @@ BINS, BIN_SHIFT = 512, 47  # 32 to each doubling of a score
 class History(NamedTuple):
     """Every period so far, with room for more. Row k of the tables is for windows of k + 1 periods."""
 
-    columns: Floats  # relatives, assets by periods
+    relatives: Floats  # periods by assets
     distances: Floats  # squared, from the latest window to the one that ended so many periods earlier
     sums: Floats  # of the returns in the window that ends at each period
     squares: Floats  # of the same returns
@@ -27,15 +27,20 @@ class History(NamedTuple):
 
 def history_of(relatives: Floats, longest: int, room: int) -> History:
     """The history after `relatives`, for windows of up to `longest` periods, with `room` for periods in all."""
-    history = History(np.zeros((relatives.shape[1], room)), *(np.zeros((longest, room)) for _ in range(3)))
+    history = History(np.zeros((room, relatives.shape[1])), *(np.zeros((longest, room)) for _ in range(3)))
     if len(relatives):
         _replay(history, relatives)
     return history
 
 
 def with_room(history: History, room: int) -> History:
-    extra = room - history.columns.shape[1]
-    return History(*(np.pad(each, [(0, 0), (0, extra)]) for each in history)) if extra > 0 else history
+    extra = room - len(history.relatives)
+    if extra <= 0:
+        return history
+    relatives, *tables = history
+    return History(
+        np.pad(relatives, [(0, extra), (0, 0)]), *(np.pad(each, [(0, 0), (0, extra)]) for each in tables)
+    )
 
 
 @kernel
@@ -55,7 +60,7 @@ def fill_distances(history: History, window: int, scores: Floats) -> None:
 @kernel
 def to_correlations(history: History, window: int, scores: Floats) -> None:
     """Turn the scores of `fill_distances` into minus the correlations. Infinite if either window is constant."""
-    count, latest = window * len(history.columns), len(scores) - 1
+    count, latest = window * history.relatives.shape[1], len(scores) - 1
     total, square = history.sums[window - 1, latest], history.squares[window - 1, latest]
     spread = square - total * total / count
     sums, squares, later = history.sums[window - 1], history.squares[window - 1], scores[1:]
@@ -122,16 +127,6 @@ def _select(scores: Floats, rows: Ints, count: int) -> None:
 
 
 @kernel
-def gather(history: History, rows: Ints, selected: Floats) -> None:
-    """Two assets at a time, which hides some of the wait for memory."""
-    for i in range(0, len(selected), 2):
-        other = min(i + 1, len(selected) - 1)
-        a, b, to_a, to_b = history.columns[i], history.columns[other], selected[i], selected[other]
-        for k in range(len(rows)):
-            to_a[k], to_b[k] = a[np.uint64(rows[k])], b[np.uint64(rows[k])]
-
-
-@kernel
 def _replay(history: History, relatives: Floats) -> None:
     for period in range(len(relatives)):
         _store(history, period, relatives[period])
@@ -143,7 +138,7 @@ def _replay(history: History, relatives: Floats) -> None:
 def _store(history: History, period: int, relatives: Floats) -> None:
     total = square = 0.0
     for i in range(len(relatives)):
-        history.columns[i, period] = relatives[i]
+        history.relatives[period, i] = relatives[i]
         total += relatives[i] - 1.0
         square += (relatives[i] - 1.0) ** 2
     for k in range(min(len(history.sums), period + 1)):
@@ -153,17 +148,20 @@ def _store(history: History, period: int, relatives: Floats) -> None:
 
 @kernel
 def _measure(history: History, period: int) -> None:
-    distances, latest = history.distances, history.distances[0]
+    distances, relatives = history.distances, history.relatives
     for k in range(len(distances) - 1, 0, -1):
         for lag in range(period + 1):
             distances[k, lag] = distances[k - 1, lag]
     for lag in range(period + 1):
-        latest[lag] = 0.0
-    for i in range(len(history.columns)):
-        column = history.columns[i]
-        now = column[period]
-        for lag in range(period + 1):
-            latest[lag] += (now - column[np.uint64(period - lag)]) ** 2
+        distances[0, lag] = _squared_distance(relatives[period], relatives[period - lag])
     for k in range(1, len(distances)):
         for lag in range(period + 1):
-            distances[k, lag] += latest[lag]
+            distances[k, lag] += distances[0, lag]
+
+
+@vectorised
+def _squared_distance(first: Floats, second: Floats) -> float:
+    total = 0.0
+    for i in range(len(first)):
+        total += (first[i] - second[i]) ** 2
+    return total
