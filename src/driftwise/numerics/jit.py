@@ -30,11 +30,6 @@ def kernel(function: F) -> F:
     return _jit(function, _nrt=False)
 
 
-def inlined(function: F) -> F:
-    """As `vectorised` and `kernel` at once, and pasted into its callers: for a short loop within a hot one."""
-    return _jit(function, fastmath={"reassoc", "contract"}, _nrt=False, forceinline=True)
-
-
 def pasted(function: F) -> F:
     """As `kernel`, and pasted into its callers: for a part of a hot loop that takes many arrays."""
     return _jit(function, _nrt=False, forceinline=True)
