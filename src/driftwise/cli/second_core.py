@@ -7,7 +7,7 @@ import gc
 import subprocess
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -23,6 +23,7 @@ def compiling_ahead(strategies: Sequence["Strategy"]) -> Iterator[None]:
     from driftwise.strategies import all_names
 
     names = [each.name for each in strategies if each.name in all_names() and not each.needs_input]
+    started: list[subprocess.Popen[bytes]] = []
 
     def start() -> None:
         import loky
@@ -40,10 +41,14 @@ def compiling_ahead(strategies: Sequence["Strategy"]) -> Iterator[None]:
             ]
             process = stack.enter_context(subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet))
             stack.callback(process.kill)
+            started.append(process)
 
     with ExitStack() as stack:
         stack.callback(before_compiling.reset, before_compiling.set(start))
         yield
+        for process in started:  # the figures that follow would do its last work over again
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(3)
 
 
 def compile_steps(names: Sequence[str]) -> None:
