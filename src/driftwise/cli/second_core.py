@@ -4,6 +4,7 @@ They meet in the cache, so nothing passes between them, and the run does not dep
 """
 
 import gc
+import os
 import subprocess
 import sys
 from collections.abc import Iterator, Sequence
@@ -72,3 +73,4 @@ def compile_steps(names: Sequence[str]) -> None:
 if __name__ == "__main__":
     gc.disable()
     compile_steps(sys.argv[1:])
+    os._exit(0)  # the run may be waiting, and tidying up takes half a second
