@@ -3,7 +3,8 @@
 On the simplex g·p = (g − 1)·p + 1, so the same point minimises ½ pᵀ(I + Σeeᵀ)p − (δ(1 + 1/β) − 1) Σe·p with
 e = g − 1. That needs no inverse, is far better conditioned, and lets zeros stand for a new asset's past.
 
-The solver reads only the rows of the assets that it holds. The others take in many periods' terms in one pass.
+The solver reads only the rows of the assets that it holds. The others take in many periods' terms in one pass, and
+only from the diagonal on, since the matrix is symmetric.
 """
 
 from collections.abc import Sequence
@@ -11,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from driftwise.arrays import Floats, Ints
+from driftwise.arrays import Bools, Floats, Ints
 from driftwise.engine.states import carry_over
 from driftwise.engine.strategy import Effort, Period, Strategy
 from driftwise.numerics.jit import kernel
@@ -31,6 +32,7 @@ class OnsState(NamedTuple):
     face: Face
     excesses: Floats  # the latest periods, as a ring
     behind: Ints  # by row of the curvature: how many of those it lacks
+    halved: Bools  # by row: whether it is kept only from the diagonal on
     added: Ints  # one entry: how many periods in all
     gain: float
     eta: float
@@ -38,13 +40,21 @@ class OnsState(NamedTuple):
 
 @kernel
 def _catch_up(state: OnsState, i: int) -> None:
-    row, count = state.curvature[i], state.added[0]
+    curvature, count, first = state.curvature, state.added[0], i if state.halved[i] else 0
+    for j in range(first):
+        entry = curvature[j, i]
+        for k in range(count - state.behind[j], count):
+            entry += state.excesses[k % BLOCK, i] * state.excesses[k % BLOCK, j]
+        curvature[i, j] = entry
     for k in range(count - state.behind[i], count):
-        excess = state.excesses[k % BLOCK]
-        scale = excess[i]
+        row, excess, scale = (
+            curvature[i, first:],
+            state.excesses[k % BLOCK, first:],
+            state.excesses[k % BLOCK, i],
+        )
         for j in range(len(row)):
             row[j] += scale * excess[j]
-    state.behind[i] = 0
+    state.behind[i], state.halved[i] = 0, False
 
 
 @kernel
@@ -57,13 +67,15 @@ def _add_block(state: OnsState) -> None:
             for k in range(0, BLOCK, 4):
                 a, b, c, d = excesses[k], excesses[k + 1], excesses[k + 2], excesses[k + 3]
                 p, q, r, s, t, u, v, w = a[i], b[i], c[i], d[i], a[i + 1], b[i + 1], c[i + 1], d[i + 1]
-                for j in range(len(upper)):
+                for j in range(np.uint64(i), np.uint64(len(upper))):
                     first, second, third, fourth = a[j], b[j], c[j], d[j]
                     upper[j] = upper[j] + p * first + q * second + r * third + s * fourth
                     lower[j] = lower[j] + t * first + u * second + v * third + w * fourth
             behind[i] = behind[i + 1] = 0
+            state.halved[i] = state.halved[i + 1] = True
     for i in range(len(behind)):
-        _catch_up(state, i)
+        if behind[i]:
+            _catch_up(state, i)
 
 
 @kernel
@@ -100,7 +112,12 @@ class ONS(Strategy):
     def init(self, assets: Sequence[str]) -> OnsState:
         size, gain = len(assets), self.delta * (1.0 + 1.0 / self.beta) - 1.0
         problem = np.eye(size), np.zeros(size), empty_face(size)
-        recent = np.zeros((BLOCK, size)), np.zeros(size, np.int64), np.zeros(1, np.int64)
+        recent = (
+            np.zeros((BLOCK, size)),
+            np.zeros(size, np.int64),
+            np.zeros(size, np.bool_),
+            np.zeros(1, np.int64),
+        )
         return OnsState(uniform(size), uniform(size), *problem, *recent, gain, self.eta)
 
     @staticmethod
@@ -109,6 +126,8 @@ class ONS(Strategy):
         weights, point, excess = state.weights, state.point, state.excesses[state.added[0] % BLOCK]
         if dispersion(period.relatives)[1] == 0.0:
             return
+        if state.added[0] % BLOCK == 0:  # first, so that the solver finds every halved row behind
+            _add_block(state)
         growth = dot(weights, period.relatives)
         for i in range(len(weights)):
             excess[i] = period.relatives[i] / growth - 1.0
@@ -116,8 +135,6 @@ class ONS(Strategy):
         state.added[0] += 1
         for i in range(len(weights)):
             state.behind[i] += 1
-        if state.added[0] % BLOCK == 0:
-            _add_block(state)
         add_outer(state.face, excess)
         if state.face.size[0] == 0 or not _solve(state):
             _solve_afresh(state)
