@@ -12,7 +12,7 @@ import sys
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from time import process_time
+from time import perf_counter
 
 import numpy as np
 import pandas as pd
@@ -201,9 +201,9 @@ def speed():
         theirs = peer_weights(Path(folder, "run.pkl"), market, score, strength, aversions[0])[1]
     times = []
     for _ in range(5):
-        began = process_time()
+        began = perf_counter()
         growth("gp-kelly", market)
-        times.append((process_time() - began) / len(market.periods))
+        times.append((perf_counter() - began) / len(market.periods))
     ours = np.median(times)
     table(
         "A period",

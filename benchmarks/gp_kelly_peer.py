@@ -3,7 +3,7 @@
 import pickle
 import sys
 from pathlib import Path
-from time import process_time
+from time import perf_counter
 
 import cvxportfolio as cvx
 import pandas as pd
@@ -24,8 +24,8 @@ objective = (
     - holding
 )
 policy = cvx.SinglePeriodOptimization(objective, [cvx.LeverageLimit(2), cvx.NoCash()])
-began = process_time()
+began = perf_counter()
 run = cvx.MarketSimulator(market_data=data, costs=costs()).backtest(policy, "2015-12-31", initial_value=1e7)
 weights = run.w_plus.drop(columns="cash").dropna()
-result = weights.to_numpy().tolist(), list(weights.index.astype(str)), (process_time() - began) / len(weights)
+result = weights.to_numpy().tolist(), list(weights.index.astype(str)), (perf_counter() - began) / len(weights)
 Path(sys.argv[3]).write_bytes(pickle.dumps(result))
