@@ -42,7 +42,7 @@ class Sample:
         random = np.random.default_rng([assets, periods])
         steps = random.standard_t(4, (periods + 1, assets)) * random.uniform(0.005, 0.015, assets)
         steps += random.normal(0, 0.008, (periods + 1, 1))
-        prices = (1e4 * np.exp(steps.cumsum(axis=0))).round(6)
+        prices = (1e4 * np.exp(steps.clip(-0.2, 0.2).cumsum(axis=0))).round(6)  # no tail looks like a split
         if gaps:  # a tenth list late, a tenth leave, and one price in 200 is missing
             prices[:, 1:][random.random((periods + 1, assets - 1)) < 0.005] = np.nan
             for asset in range(1, assets - 1, 10):
@@ -53,7 +53,7 @@ class Sample:
 
     @cached_property
     def market(self):
-        return dw.load(self.prices, splits="real")  # simulated tails can look like splits
+        return dw.load(self.prices)
 
     def file(self, form="parquet"):
         write, most_cells = WRITERS[form]
