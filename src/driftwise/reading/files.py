@@ -17,7 +17,6 @@ from pathlib import Path
 from typing import Any
 
 import chardet
-import clevercsv
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -75,7 +74,7 @@ def read_rows(path: str | PathLike[str], options: ReadOptions = _DEFAULTS) -> Ro
 @contextmanager
 def reading(path: Path | str, *errors: type[Exception]) -> Iterator[None]:
     """Turn a library's complaint about a damaged file into ours."""
-    damage: tuple[type[Exception], ...] = (*_DAMAGE, csv.Error, clevercsv.Error, *errors)
+    damage: tuple[type[Exception], ...] = (*_DAMAGE, csv.Error, *errors)
     try:
         yield
     except InputError:
@@ -125,8 +124,11 @@ def split_text(data: bytes, source: str, options: ReadOptions) -> Sheet:
     sample, wide = "".join(whole) + last[:_WIDE], len(last) > _WIDE  # whole lines are judged much faster
     if not sample.strip():
         raise DataError(f"{source} is empty.")
-    # Cells that differ only in their digits are then judged once.
-    dialect = clevercsv.Sniffer().sniff(re.sub("[0-9]", "1", sample), delimiters=list(",;\t|"))
+    import clevercsv  # which takes a tenth of a second that other formats need not wait
+
+    with reading(source, clevercsv.Error):
+        # Cells that differ only in their digits are then judged once.
+        dialect = clevercsv.Sniffer().sniff(re.sub("[0-9]", "1", sample), delimiters=list(",;\t|"))
     if dialect is None:
         raise DataError(f"{source} has no clear separator. Use commas, semicolons or tabs throughout.")
     separator = dialect.delimiter or "\t"  # a single column has none
