@@ -112,13 +112,9 @@ class ONS(Strategy):
     def init(self, assets: Sequence[str]) -> OnsState:
         size, gain = len(assets), self.delta * (1.0 + 1.0 / self.beta) - 1.0
         problem = np.eye(size), np.zeros(size), empty_face(size)
-        recent = (
-            np.zeros((BLOCK, size)),
-            np.zeros(size, np.int64),
-            np.zeros(size, np.bool_),
-            np.zeros(1, np.int64),
-        )
-        return OnsState(uniform(size), uniform(size), *problem, *recent, gain, self.eta)
+        behind, halved, added = np.zeros(size, np.int64), np.zeros(size, np.bool_), np.zeros(1, np.int64)
+        recent = np.zeros((BLOCK, size))
+        return OnsState(uniform(size), uniform(size), *problem, recent, behind, halved, added, gain, self.eta)
 
     @staticmethod
     @kernel
