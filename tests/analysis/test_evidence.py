@@ -114,14 +114,14 @@ def test_a_strategy_that_adapts_to_fees_is_run_at_its_break_even_fee():
 
 
 def test_a_random_strategy_is_judged_by_its_middle_seed_unless_one_is_given():
-    wealth = [dw.backtest(f"up:samples=2,seed={seed}", market()).wealth for seed in range(9)]
-    comparison = dw.compare(["up:samples=2", "crp"], market())
-    assert comparison.loc["up:samples=2", "wealth"] == np.median(wealth) != wealth[0]
-    assert comparison.seeds["up:samples=2"].wealth.tolist() == wealth
-    verdict = dw.evidence(dw.backtest("up:samples=2", market())).verdict
+    wealth = [dw.backtest(f"up:samples=5,seed={seed}", market()).wealth for seed in range(9)]
+    comparison = dw.compare(["up:samples=5", "crp"], market())
+    assert comparison.loc["up:samples=5", "wealth"] == np.median(wealth) != wealth[0]
+    assert comparison.seeds["up:samples=5"].wealth.tolist() == wealth
+    verdict = dw.evidence(dw.backtest("up:samples=5", market())).verdict
     assert f"typically ended at {np.median(wealth):.3g}" in verdict
     assert f"between {min(wealth):.3g} and {max(wealth):.3g}" in verdict
-    for given in ("up:samples=2,seed=0", dw.UP(samples=2, seed=0)):
+    for given in ("up:samples=5,seed=0", dw.UP(samples=5, seed=0)):
         assert dw.compare(given, market())["wealth"].tolist() == [wealth[0]]
         assert "this is one seed" in dw.evidence(dw.backtest(given, market())).verdict
 
