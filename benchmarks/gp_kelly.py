@@ -1,9 +1,11 @@
 """gp-kelly beside the best rivals, on markets with no edge, and on planted signals beside cvxportfolio.
 
-    python benchmarks/gp_kelly.py [rivals shuffled aside signals speed] [--data FOLDER] [--peer PYTHON] [--keep FOLDER]
+    python benchmarks/gp_kelly.py [rivals others aside shuffled signals speed] [--data FOLDER] [--aside FOLDER]
+        [--peer PYTHON] [--keep FOLDER]
 
-FOLDER holds the files that docs/figures.md names. Without it there are only the six classic datasets. PYTHON is an
-interpreter that has cvxportfolio, whose weights are kept in --keep so that it runs once for each setting.
+--data holds the files that docs/figures.md names. Without it there are only the six classic datasets. Each file in
+--aside is a panel of prices. PYTHON is an interpreter that has cvxportfolio, whose weights are kept in --keep so that
+it runs once for each setting.
 """
 
 import argparse
@@ -96,12 +98,12 @@ def sectors(returns, count):
     return returns.iloc[252:].T.groupby(groups).mean().T.add_prefix("G")
 
 
-def aside():
+def others():
     from skfolio.datasets import load_factors_dataset, load_sp500_dataset
 
     prices = dw.load(given.data / "us-large-caps-2017-2022.csv.gz").prices
     unseen = prices.drop(columns=list(markets()["bars"].assets), errors="ignore")
-    tenths = [unseen.iloc[:, k::10] for k in range(2, 10)]  # the first two shaped the defaults
+    tenths = [unseen.iloc[:, k::10] for k in range(2, 10)]
     panels = {f"40 large caps {k + 1}": dw.load(tenths[k]) for k in range(2)}
     panels["10 large caps"] = dw.load(tenths[2].iloc[:, :10])
     panels["12 sectors"] = dw.load(
@@ -112,7 +114,13 @@ def aside():
         panels[f"{len(market.assets)} {name}"] = market
     panels["20 stocks"] = dw.load(load_sp500_dataset(), splits="real")
     panels["5 ETFs"] = dw.load(load_factors_dataset())
-    beside_rivals("Set aside", panels)
+    beside_rivals("Other panels", panels)
+
+
+def aside():
+    beside_rivals(
+        "Set aside", {file.stem: dw.load(file, splits="real") for file in sorted(given.aside.iterdir())}
+    )
 
 
 def shuffled():
@@ -216,6 +224,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("tables", nargs="*", default=["rivals"])
     parser.add_argument("--data", type=Path)
+    parser.add_argument("--aside", type=Path)
     parser.add_argument("--peer")
     parser.add_argument("--keep", type=Path, default=Path("build/gp-kelly"))
     given = parser.parse_args()

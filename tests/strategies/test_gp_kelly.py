@@ -137,6 +137,14 @@ def test_the_floor_holds_when_it_bets_on_noise(seed):
     assert lead(run("gp-kelly:hurdle=0,floor=0", returns, fee=0.001)).min() < np.log(0.95) - 0.02
 
 
+@pytest.mark.parametrize("seed", range(2))
+def test_it_climbs_off_the_floor_when_an_edge_appears(seed):
+    returns = np.vstack([noise(3000, seed=seed), echoing(-0.15, periods=2500, seed=seed + 2)])
+    result = run("gp-kelly:floor=0.99", returns, fee=0.001)
+    assert result.beliefs["sizing"]["spare"].iloc[1:].min() == 0
+    assert lead(result)[-1] > 1
+
+
 @pytest.mark.parametrize("rules", [{}, {"rebalance": 5}, {"max_weight": 0.3}, {"start": 700}, {"lag": 2}])
 def test_it_knows_its_lead_whatever_the_rules_do_to_its_orders(rules):
     result = run("gp-kelly", echoing(-0.15, delay=rules.get("lag", 0) + 1), fee=0.001, **rules)

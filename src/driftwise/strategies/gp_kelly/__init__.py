@@ -60,6 +60,7 @@ from driftwise.strategies.parts.allocation import GROUPS, WEIGHT, Allocation
 OPTIONAL = (*PARTS, "signals")
 HEAD_START = 3.0  # how much wider the first prior is where an edge is likeliest: on reversal, and on signals
 REVERSAL = -0.03  # the prior mean of its coefficient
+LEAST_STAKE = 0.005  # at the floor, weights still drift within their bands: forecasts may as well steer them
 YEARS_BETWEEN = {"weekly": 1 / 52, "monthly": 1 / 12, "quarterly": 1 / 4, "yearly": 1.0}
 
 
@@ -128,7 +129,8 @@ def _step(
     t, share, spare = t_statistic(model.record), calibration(model.record), spare_share(cushion, floor)
     life = life_under_costs(opportunity, now.forecasts, now.scales, share, costs, age)
     life, trusted = max(min(life, horizon), timing.shortest_life), trust(t, hurdle)
-    size = BetSize(kelly * spare * trusted, share, life, life * timing.usual_years, spare, cap)
+    stake = kelly * trusted * max(spare, LEAST_STAKE)
+    size = BetSize(stake, share, life, life * timing.usual_years, spare, cap)
     values = model.holding.values
     choose(problem, risk.covariance, now.scales, values, bounds, costs, holdings, tradable, size)
     return t, trusted, share, spare, life
@@ -163,7 +165,7 @@ class GPKelly(Strategy):
     scale: float = parameter(
         0.008, "The first prior scale of each coefficient.", low=SCALE_RANGE[0], high=SCALE_RANGE[1]
     )
-    memory: float = parameter(2500.0, "The memory of the regression, in periods.", low=200, high=20_000)
+    memory: float = parameter(4000.0, "The memory of the regression, in periods.", low=200, high=20_000)
     factors: int = parameter(6, "Common factors to track, for lead and lag.", low=0, high=100)
     without: Any = parameter(
         (), f"Parts to leave out, joined by +: {', '.join(OPTIONAL)}.", read=_read_parts, write="+".join

@@ -33,6 +33,7 @@ NO_HURDLE = -1.0
 DECAY, RECENT_DECAY = 1.0 - 1.0 / 2000.0, 1.0 - 1.0 / 250.0
 CALIBRATION_PRECISION = 20.0  # of a prior under which forecasts come true in full
 FREEDOM = 3.0  # of the Student-t likelihood of a period
+REVERSAL_DECAY = 0.7  # what a period leaves of the one edge that the prior expects
 EVEN_ODDS = 2.0  # the t-statistic that earns a trust of a half
 
 
@@ -174,7 +175,7 @@ def forecast(
         learn_values(holding, past.features, outcomes, regression.decay, persistence ** float(spacing(delay)))
     if age % (ROUND * spacing(delay)) == 1:
         refit(regression, tuner.log_scales)
-        solve(regression, holding.cross, holding.coefficients)
+        solve(regression, holding.cross, 1.0 / (1.0 - REVERSAL_DECAY * persistence), holding.coefficients)
         tune(tuner, regression, len(relatives))
 
     features, drivers, scales, forecasts = now

@@ -74,15 +74,15 @@ def refit(regression: Regression, log_scales: Floats) -> None:
         precisions[row] = math.exp(-2.0 * log_scales[parts[row]])
         factor[shape.origin[row] + row] += precisions[row]
     factorise(shape, factor)
-    solve(regression, cross, coefficients)
+    solve(regression, cross, 1.0, coefficients)
 
 
 @kernel
-def solve(regression: Regression, cross: Floats, out: Floats) -> None:
-    """The posterior mean, for outcomes whose sums with the features are `cross`."""
+def solve(regression: Regression, cross: Floats, periods: float, out: Floats) -> None:
+    """The posterior mean, for outcomes whose sums with the features are `cross`, expecting `periods` of the edge."""
     shape, factor = regression.shape, regression.factor
     for row in range(len(out)):
-        out[row] = cross[row] + regression.precisions[row] * regression.expected[row]
+        out[row] = cross[row] + regression.precisions[row] * regression.expected[row] * periods
     solve_lower(shape, factor, out, np.int64(0))  # type: ignore[arg-type]  # a literal would compile it again
     solve_upper(shape, factor, out)
 
