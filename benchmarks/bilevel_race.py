@@ -12,6 +12,7 @@ import logging
 import sys
 import time
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -25,7 +26,7 @@ from torch.nn.functional import cross_entropy
 
 from driftwise.bilevel import OBBO
 
-SEEDS, LIMIT = range(7), 1.5
+LIMIT = 1.5
 X, Y = map(torch.tensor, load_digits(return_X_y=True))
 X = X.float() / 16
 
@@ -123,9 +124,9 @@ def by_betty(inner_lr, lr, steps, method, inner, model, hyper, train, validation
     return lambda: [engine.train_step() for _ in range(steps)]
 
 
-def seconds(task, entrant, seed, limit=LIMIT):
+def seconds(race, entrant, seed, limit=LIMIT):
     torch.manual_seed(seed)
-    inner, model, hyper, train, (x, y) = task()
+    inner, model, hyper, train, (x, y) = race.task()
     start = time.process_time()
     one_round = entrant(inner, model, hyper, train, (x, y))
     spent = time.process_time() - start
@@ -136,20 +137,23 @@ def seconds(task, entrant, seed, limit=LIMIT):
         with torch.no_grad():
             right = (model.eval()(x).argmax(1) == y).float()
         model.train()
-        if (y.bincount(right) / y.bincount()).mean() >= TARGETS[task]:
+        if (y.bincount(right) / y.bincount()).mean() >= race.score:
             return spent
     return np.inf
 
 
+class Race(NamedTuple):
+    task: object
+    score: float  # balanced accuracy
+    seeds: int
+
+
 PEERS = {"TorchOpt": by_torchopt, "Betty": by_betty}
-TARGETS = {example_weighting: 0.92, loss_tuning: 0.9, shapes: 0.8}  # balanced accuracy
-TUNED = {  # Adam's inner and outer step sizes, the inner steps of a round, and Betty's hypergradient
-    (example_weighting, "TorchOpt"): (0.006, 0.3, 1),
-    (example_weighting, "Betty"): (0.006, 0.15, 1, "darts"),
-    (loss_tuning, "TorchOpt"): (0.006, 0.3, 1),
-    (loss_tuning, "Betty"): (0.006, 0.15, 4, "darts"),
-    (shapes, "TorchOpt"): (0.003, 0.3, 2),
-    (shapes, "Betty"): (0.006, 0.3, 4, "darts"),
+TUNED = {  # for each peer: Adam's inner and outer step sizes, the inner steps of a round, and Betty's hypergradient
+    Race(example_weighting, 0.92, 7): [(0.006, 0.3, 1), (0.006, 0.15, 1, "darts")],
+    Race(loss_tuning, 0.9, 7): [(0.006, 0.3, 1), (0.006, 0.15, 4, "darts")],
+    Race(loss_tuning, 0.92, 15): [(0.006, 0.6, 4), (0.006, 0.3, 1, "darts")],
+    Race(shapes, 0.8, 7): [(0.003, 0.3, 2), (0.006, 0.3, 4, "darts")],
 }
 
 
@@ -159,15 +163,15 @@ def neighbours(inner_lr, lr, steps, *method):
     yield from ((inner_lr, lr, steps, other) for other in ("darts", "neumann", "cg") if method)
 
 
-def tuned(task, peer, settings):
+def tuned(race, peer, settings):
     """Climbs to settings whose neighbours all have a longer median time. A run stops once it is slower than that."""
     best, tried = (LIMIT, settings), set()
     while untried := [each for each in neighbours(*best[1]) if each not in tried]:
         tried.add(settings := untried[0])
         times = []
-        for seed in SEEDS:
-            lost = 2 * times.count(np.inf) > len(SEEDS)
-            times.append(np.inf if lost else seconds(task, partial(peer, *settings), seed, best[0]))
+        for seed in range(race.seeds):
+            lost = 2 * times.count(np.inf) > race.seeds
+            times.append(np.inf if lost else seconds(race, partial(peer, *settings), seed, best[0]))
         best = min(best, (np.median(times), settings))
     return best[1]
 
@@ -176,17 +180,19 @@ if __name__ == "__main__":
     torch.set_num_threads(1)
     logging.disable()
     print("| task | entrant | median seconds | times OBBO's | seeds that got there |\n|---|---|--:|--:|--:|")
-    for task in TARGETS:
+    for race, known in TUNED.items():
         entrants = {"OBBO": by_driftwise}
-        for name, peer in PEERS.items():
-            settings = tuned(task, peer, TUNED[task, name]) if "--tune" in sys.argv else TUNED[task, name]
+        for (name, peer), start in zip(PEERS.items(), known, strict=True):
+            settings = tuned(race, peer, start) if "--tune" in sys.argv else start
             entrants[f"{name} {settings}"] = partial(peer, *settings)
         for entrant in entrants.values():
-            seconds(task, entrant, SEEDS[0], limit=0.2)  # warms it up
-        times = np.array([[seconds(task, entrant, seed) for entrant in entrants.values()] for seed in SEEDS])
+            seconds(race, entrant, 0, limit=0.2)  # warms it up
+        times = [
+            [seconds(race, entrant, seed) for entrant in entrants.values()] for seed in range(race.seeds)
+        ]
         medians, arrivals = np.median(times, 0), np.isfinite(times).sum(0)
         for name, median, arrived in zip(entrants, medians, arrivals, strict=True):
             print(
-                f"| {task.__name__} | {name} | {median:.2f} | {median / medians[0]:.1f} | {arrived} |",
+                f"| {race.task.__name__}, {race.score} | {name} | {median:.2f} | {median / medians[0]:.1f} | {arrived} |",
                 flush=True,
             )

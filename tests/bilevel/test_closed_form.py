@@ -206,3 +206,11 @@ def test_a_smoother_is_scored_by_leaving_each_value_out(differences, spacing):
     for hyper, values, loss, _, gradient in zip(start, series, *report, strict=True):
         assert loss == pytest.approx(score(hyper, values))
         assert gradient == pytest.approx(differences(partial(score, values=values), hyper), rel=1e-5)
+
+
+@pytest.mark.parametrize("units", [1e-3, 1e3])
+def test_a_kernel_starts_in_the_units_of_its_features(units):
+    optimizer, x = OBBO(KernelRidge()), np.random.default_rng(0).normal(size=(20, 2, 80, 2))
+    for rows in x:
+        report = optimizer.step(*((units * each, np.sin(2 * each[:, 0])) for each in rows))
+    assert report.outer_loss < 2  # the mean would score 20

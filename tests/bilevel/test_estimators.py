@@ -41,6 +41,13 @@ def test_a_fit_is_as_good_as_cross_validation():
     assert ours < theirs + 0.01
 
 
+def test_a_fit_shrinks_noise_away_and_leaves_a_few_clean_rows_alone():
+    x, noise = np.random.default_rng(0).normal(size=(2, 2120, 60))
+    assert SelfTuningRidge().fit(x[:120], noise[:120, 0]).score(x[120:], noise[120:, 0]) > -0.2
+    x = x[:, :3]
+    assert SelfTuningRidge().fit(x[:12], x[:12].sum(1)).score(x, x.sum(1)) > 0.995
+
+
 def test_memory_shortens_when_the_world_changes():
     model = SelfTuningRidge().partial_fit(*rows(1000))
     steady, resumed = model.half_life_, pickle.loads(pickle.dumps(model))

@@ -175,7 +175,7 @@ def group(params, hyper, lr):
     return (pairs * (1 - lr * hyper.exp()[:2, None] / pairs.norm(dim=1, keepdim=True)).relu()).flatten()
 
 
-@pytest.mark.parametrize("proximal", [Box(0, np.inf), group])
+@pytest.mark.parametrize("proximal", [Box(-0.3, np.inf), group])
 @pytest.mark.parametrize("method", ["unrolled", "direct"])
 def test_proximal_steps_are_differentiated(ridge, tensors, proximal, method):
     options = {"hypergradient": method, "inner_lr": 0.1, "inner_steps": 3 if method == "unrolled" else 120}
@@ -189,7 +189,9 @@ def test_proximal_steps_are_differentiated(ridge, tensors, proximal, method):
         **options,
     )
     data = tensors(ridge.data(1))
-    assert optimizer.check_hypergradient(*data, exact=method == "direct").error < 1e-5
+    check = optimizer.check_hypergradient(*data, exact=method == "direct")
+    assert check.error < 1e-5
+    assert check.differenced.any()
     optimizer.step(*data)
     assert proximal is group or optimizer.params.min() == 0
 

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from driftwise.bilevel import F2OBO, OAGD, OBBO, OPTIMIZERS, SOBBO
+from driftwise.bilevel import F2OBO, OAGD, OBBO, OPTIMIZERS, SOBBO, FirstOrder
 from driftwise.errors import InputError
 
 torch = pytest.importorskip("torch")
@@ -134,6 +134,111 @@ def test_a_batch_is_split_in_whatever_holds_the_data(holder, kind, options):
 
     held = run(lambda x, y: [holder(x=x, y=y)], lambda data: (data[0].x, data[0].y))
     assert held == run(lambda *pair: pair, lambda pair: pair)
+
+
+@pytest.mark.parametrize("part", [lambda model: model[-1], lambda model: model.parameters()])
+def test_a_module_that_was_not_given_keeps_validation_out_of_its_buffers(part):
+    model, train = nn.Sequential(nn.BatchNorm1d(4), network()), draw()
+    inner, outer = (lambda _, h, data, loss=loss: loss(model, h, data) for loss in (decayed, error))
+    optimizer, expected = OBBO(inner, outer, params=part(model), hyper=-5.0, inner_steps=1), nn.BatchNorm1d(4)
+    for _ in range(4):
+        optimizer.step(train, draw(shift=5.0))
+        expected(train[0])
+    torch.testing.assert_close(dict(model[0].named_buffers()), dict(expected.named_buffers()))
+
+
+@pytest.mark.parametrize(
+    "given", [nn.Module.parameters, lambda model: torch.compile(model, backend="aot_eager")]
+)
+def test_a_module_is_trained_alike_through_its_parameters_or_compiled(given):
+    model, twin, train = network(), network(), draw()
+    for each in (model, twin):
+        each[0].bias.requires_grad_(False)
+    OBBO(decayed, error, params=twin, hyper=-3.0).step(train, train)
+    inner, outer = (
+        lambda p, h, data, loss=loss: loss(p if callable(p) else model, h, data) for loss in (decayed, error)
+    )
+    OBBO(inner, outer, params=given(model), hyper=-3.0).step(train, train)
+    torch.testing.assert_close(model.state_dict(), twin.state_dict())
+
+
+@pytest.mark.parametrize("options", [{"sparse": True}, {"max_norm": 100.0}])
+def test_an_embeddings_options_that_change_no_value_change_no_result(options):
+    def run(**options):
+        torch.manual_seed(0)
+        model = nn.Sequential(nn.Embedding(9, 4, **options), network())
+        words = torch.randint(9, (30,))
+        return OBBO(decayed, error, params=model, hyper=-3.0).step(*[(words, words % 2)] * 2).hypergradient
+
+    assert run(**options) == run() != 0
+
+
+class Once(nn.Module):
+    class Tanh(torch.autograd.Function):
+        @staticmethod
+        def forward(context, tensor):
+            context.save_for_backward(tensor)
+            return tensor.tanh()
+
+        @staticmethod
+        @torch.autograd.function.once_differentiable
+        def backward(context, gradient):
+            return gradient / context.saved_tensors[0].cosh() ** 2
+
+    forward = staticmethod(Tanh.apply)
+
+
+@pytest.mark.parametrize("layer", [nn.Hardsigmoid, Once])
+def test_a_loss_with_no_second_derivative_is_tuned_without_one(layer):
+    expected = hypergradients(decayed, network(layer()), -3.0, hypergradient=FirstOrder())
+    assert hypergradients(decayed, network(layer()), -3.0) == expected
+    with pytest.raises(InputError, match="F2OBO needs none"):
+        hypergradients(decayed, network(layer()), -3.0, hypergradient="unrolled")
+
+
+def test_the_check_of_a_network_tells_a_right_loss_from_a_wrong_one():
+    def check(inner):
+        optimizer = OBBO(inner, error, params=network(nn.Dropout(0.1)), hyper=-5.0)
+        return optimizer.check_hypergradient(*[draw()] * 2)
+
+    right, wrong = check(decayed), check(lambda m, h, data: decayed(m, (h + h.detach()) / 2, data))
+    assert (right.exact, right.error, wrong.error) == (False, *(pytest.approx(e, abs=0.03) for e in (0, 0.5)))
+    with pytest.raises(InputError, match="rounding"):
+        check(lambda m, h, data: decayed(m, h - 30, data))
+
+
+def test_a_hyper_that_was_cut_from_the_loss_is_pointed_out(caplog):
+    hypergradients(decayed, network(), -3.0, rounds=10, lr=0)
+    assert not caplog.text
+    hypergradients(lambda m, h, data: decayed(m, h.detach(), data), network(), -3.0, rounds=10)
+    assert "exactly 0" in caplog.text
+
+
+def weighed(model, weigher, data):
+    losses = nn.functional.cross_entropy(model(data[0]), data[1], reduction="none")[:, None]
+    return (weigher(losses.detach()) * losses).mean()
+
+
+def test_a_weighting_network_learns_to_distrust_large_losses():
+    torch.manual_seed(0)
+    weigher = nn.Sequential(nn.Linear(1, 100), nn.ReLU(), nn.Linear(100, 1), nn.Sigmoid())
+    centres, labels = torch.randn(10, 30), torch.randint(10, (2, 300))
+    x = centres[labels] + torch.randn(2, 300, 30)
+    labels[0, :120] = torch.randint(10, (120,))
+    model = nn.Sequential(nn.Linear(30, 32), nn.ReLU(), nn.Linear(32, 10))
+    optimizer = OBBO(weighed, error, params=model, hyper=weigher)
+    for rows in torch.randint(300, (80, 60)):
+        optimizer.step((x[0, rows], labels[0, rows]), (x[1, rows], labels[1, rows]))
+    assert weigher(torch.tensor([4.0])) < 0.5 * weigher(torch.tensor([0.0]))
+
+
+def test_a_state_resumes_whatever_the_new_optimiser_started_from():
+    first, second = (OBBO(decayed, error, params=network(), hyper=start) for start in (-0.2, -3.0))
+    first.step(*(data := (draw(), draw())))
+    second.load_state_dict(first.state_dict())
+    for optimizer in (first, second):
+        optimizer.step(*data)
+    assert first.hyper == second.hyper
 
 
 def test_the_first_order_method_takes_no_second_derivative():

@@ -101,6 +101,40 @@ def test_a_heavy_penalty_on_one_tensor_leaves_the_others_free(noisy):
     assert [optimizer.step(clean, clean).outer_loss for _ in range(10)][-1] < 0.2
 
 
+def test_a_network_that_is_already_fitted_stays_so(noisy):
+    model, _, clean = noisy
+    adam = torch.optim.Adam(model.parameters(), 0.01)
+    for _ in range(100):
+        adam.zero_grad()
+        error(model, None, clean).backward()
+        adam.step()
+    optimizer = OBBO(error, error, params=model, hyper=0.0)
+    assert max(optimizer.step(clean, clean).outer_loss for _ in range(5)) < 0.001
+
+
+def test_augmentation_grows_toward_the_noise_of_the_validation_data(noisy):
+    def augmented(model, log_noise, data):
+        return error(model, None, (data[0] + log_noise.exp() * torch.randn_like(data[0]), data[1]))
+
+    model, _, (x, y) = noisy
+    optimizer = OBBO(augmented, error, params=model, hyper=-2.0)
+    for _ in range(150):
+        optimizer.step((x[:50], y[:50]), (x[50:] + 0.7 * torch.randn(150, 30), y[50:]))
+    assert 0.4 < optimizer.hyper.exp() < 2
+
+
+def test_a_recurrent_network_with_one_dense_layer_is_whitened():
+    model = nn.ModuleList([nn.GRU(8, 64), nn.Linear(64, 2)])
+    calls = []
+
+    def loss(model, hyper, data):
+        calls.append(None)
+        return model[1](model[0](data)[0]).square().mean()
+
+    OBBO(loss, loss, params=model, hyper=0.0).step(*torch.randn(2, 5, 3, 8))
+    assert len(calls) == 2
+
+
 def test_weights_that_all_start_at_zero_learn(noisy):
     model, train, validation = noisy
     optimizer = OBBO(weighted, error, params=model, hyper=torch.zeros(200))

@@ -25,6 +25,7 @@ except ImportError as error:
     raise MissingExtraError("A self-tuning estimator", "sklearn") from error
 
 _ROWS_A_ROUND, _MOST_ROUNDS_A_CALL = 5, 500
+_ROWS_TO_TUNE = 500  # fit goes over a small table several times
 
 
 class _Sums(NamedTuple):
@@ -88,44 +89,58 @@ class _SelfTuning(BaseEstimator):  # type: ignore[misc]
 
     def _learn(self, x: Floats, y: Floats, first: bool, in_order: bool) -> Self:
         """`y` has a row for each output."""
-        if not in_order:
-            order = np.random.default_rng(0).permutation(len(x))
-            x, y = x[order], y[:, order]
         if first:
             self._begin(x[0], 0 * y[:, 0] if self._logistic else y[:, 0])
         x, y = np.pad(x - self._origin, ((0, 0), (1, 0)), constant_values=1.0), y - self._level[:, None]
-        size = max(_ROWS_A_ROUND, -(-len(x) // _MOST_ROUNDS_A_CALL))
-        for start in range(0, len(x), size):
-            rows = slice(start, start + size)
-            if self._rows > _ROWS_A_ROUND:
-                self._optimizer.step(self._sums, (x[rows], y[:, rows]))
-            self._take_in(x[rows], y[:, rows], fades=in_order)
+        if in_order:
+            self._stream(x, y, fades=True)
+        else:
+            rng = np.random.default_rng(0)
+            for _ in range(-(-_ROWS_TO_TUNE // len(x))):
+                order = rng.permutation(len(x))
+                self._stream(x[order], y[:, order], fades=False)
+                self._forget()
+            self._take_in(x, y, fades=False, newton_steps=10)
         rate, self.penalties_ = _named(self._optimizer.hyper)
         self.coef_, self.half_life_ = self._params[:, 1:], np.log(2) / rate
         self.intercept_ = self._params[:, 0] + self._level - self.coef_ @ self._origin
         return self
 
+    def _stream(self, x: Floats, y: Floats, fades: bool) -> None:
+        size = max(_ROWS_A_ROUND, -(-len(x) // _MOST_ROUNDS_A_CALL))
+        for start in range(0, len(x), size):
+            rows = slice(start, start + size)
+            if self._rows > _ROWS_A_ROUND:
+                self._optimizer.step(self._sums, (x[rows], y[:, rows]))
+            self._take_in(x[rows], y[:, rows], fades)
+
+    def _forget(self) -> None:
+        """All rows, but not the hyperparameters."""
+        features = len(self._origin)
+        self._rows, self._totals = 0, np.zeros((2, features))
+        self._params = np.zeros((len(self._level), 1 + features))
+        square = self._params[..., None] * self._params[:, None]
+        self._sums = _Sums(square, self._params, square, self._params, np.ones(features))
+
     def _begin(self, origin: Floats, level: Floats) -> None:
         # Sums of squares are taken about the first row, or data far from zero would cancel.
-        self._origin, self._level, self._rows = origin.copy(), level.copy(), 0
-        self._totals, self._params = np.zeros((2, len(origin))), np.zeros((len(level), 1 + len(origin)))
-        square = self._params[..., None] * self._params[:, None]
-        self._sums = _Sums(square, self._params, square, self._params, np.ones(len(origin)))
+        self._origin, self._level = origin.copy(), level.copy()
+        self._forget()
         start = np.r_[-5.0, np.zeros(1 + len(origin))]
         # A penalty far above these would have no gradient left to return by, once its feature became useful.
-        bounds = Box(np.r_[-14.0, -10.0, start[2:] - 3], np.r_[-1.0, 2.0, start[2:] + 3])
+        bounds = Box(np.r_[-14.0, -10.0, start[2:] - 3], np.r_[-1.0, 6.0, start[2:] + 3])
         self._optimizer = OBBO(
             _Stream(self._logistic), hyper=start, batch=len(level), constraint=bounds, history=0
         )
 
-    def _take_in(self, x: Floats, y: Floats, fades: bool) -> None:
+    def _take_in(self, x: Floats, y: Floats, fades: bool, newton_steps: int = 3) -> None:
         hyper = self._optimizer.hyper
         self._rows += len(x)
         self._totals = self._totals + np.array([x, x**2]).sum(1)[:, 1:]
         means, squares = self._totals / self._rows
         past = self._sums.faded(fades * len(x) * _named(hyper)[0])
         past = past._replace(variances=np.where(squares > 0, squares - means**2, 1.0))
-        for _ in range(3 if self._logistic else 1):
+        for _ in range(newton_steps if self._logistic else 1):
             weights, targets = np.ones(y.shape), y
             if self._logistic:  # Newton's quadratic for the new rows, kept from asking for a move of over 4
                 chances = expit(scores := times(x, self._params))

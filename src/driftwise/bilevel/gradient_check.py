@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from driftwise.arrays import Floats
+from driftwise.errors import InputError
 
 _MOST_DIRECTIONS = 10
 
@@ -20,10 +21,11 @@ class HypergradientCheck(NamedTuple):
     estimated: Floats
     differenced: Floats
     directions: Floats
+    exact: bool  # whether the differences are at the inner minimiser, and not after the inner steps
 
 
 def compare(
-    gradient: Floats, score: Callable[[Floats], Floats], hyper: Floats, step: float
+    gradient: Floats, score: Callable[[Floats], Floats], hyper: Floats, precision: float, exact: bool
 ) -> HypergradientCheck:
     size = hyper.shape[-1]
     if size <= _MOST_DIRECTIONS:
@@ -33,9 +35,14 @@ def compare(
         directions[0] = np.where(gradient.any(-1, keepdims=True), gradient, directions[0])
         directions /= np.linalg.norm(directions, axis=-1, keepdims=True)
     estimated = np.vecdot(directions, gradient)
-    differenced = np.array([score(hyper + step * d) - score(hyper - step * d) for d in directions]) / (
-        2 * step
-    )
-    gap, *lengths = np.linalg.norm([estimated - differenced, estimated, differenced], axis=1)
+    for step in precision ** (1 / 3) * np.array([1, 10]):
+        above, below = np.array([[score(hyper + sign * step * d) for d in directions] for sign in (1, -1)])
+        differenced = (above - below) / (2 * step)
+        gap, *lengths = np.linalg.norm([estimated - differenced, estimated, differenced], axis=1)
+        clear = np.all(np.maximum(*lengths) * step >= 2 * precision * np.linalg.norm(above, axis=0))
+        if clear:
+            break
+    if not clear and precision > 1e-9:
+        raise InputError("hyper moves the outer loss by no more than rounding does. Check in float64.")
     error = np.max(gap / (np.maximum(*lengths) + np.finfo(float).tiny))
-    return HypergradientCheck(float(error), estimated, differenced, directions)
+    return HypergradientCheck(float(error), estimated, differenced, directions, exact)

@@ -151,9 +151,8 @@ class RoundContext:
     rounds: int
     seed: int
     optimizer: InnerOptimizer = _PLAIN
-    _rng: list[np.random.Generator] = field(
-        default_factory=list
-    )  # made when first needed, and shared with trials
+    constants: Carried | None = None
+    _rng: list[np.random.Generator] = field(default_factory=list)  # made when needed, and shared with trials
 
     @property
     def rng(self) -> np.random.Generator:
@@ -166,6 +165,10 @@ class RoundContext:
         """For work on `task` that leaves no trace."""
         fields: dict[str, Any] = vars(self) | {"task": task.trial(), "carried": dict(self.carried)}
         return RoundContext(**fields | changes)
+
+    def constant(self, name: str, value: Array) -> Array:
+        """`value`, which the hypergradient takes for a constant. Finite differences then hold it too."""
+        return value if self.constants is None else self.constants.setdefault(name, value)
 
     def minibatch(self) -> Round:
         return self.task.sample(self.loop.batch_size, self.rng) if self.loop.batch_size else self.task
@@ -200,7 +203,7 @@ class RoundContext:
             return present_lr(self.carried)
         if callable(self.loop.lr):
             return self.task.learned_lr(self.loop.lr)[0]
-        return self.loop.lr or (task or self.task).safe_lr()
+        return (task or self.task).safe_lr() if self.loop.lr is None else self.loop.lr
 
     def fit(self) -> tuple[Array, Array]:
         """The fitted parameters, and their inner loss."""

@@ -1,6 +1,8 @@
 """The one online round, which every optimiser fills with its hypergradient, memory and step."""
 
+import logging
 from collections.abc import Mapping
+from contextlib import suppress
 from copy import copy
 from dataclasses import replace
 from importlib import import_module
@@ -25,8 +27,9 @@ from driftwise.bilevel.inner_steps import InnerAdam
 from driftwise.bilevel.kernels import clip_norms
 from driftwise.bilevel.memory import Memory
 from driftwise.bilevel.options import ComposedOptions, SharedOptions
-from driftwise.bilevel.problem import ClosedForm, Problem
+from driftwise.bilevel.problem import ClosedForm, NoSecondDerivativeError, Problem
 from driftwise.bilevel.regret import LocalRegret
+from driftwise.bilevel.single_loop import FirstOrder
 from driftwise.bilevel.solvers import Array, precision, require
 from driftwise.bilevel.state import OptimizerState, restored, saved, upgraded
 from driftwise.bilevel.steps import Adaptive, Euclidean, Step
@@ -66,40 +69,68 @@ class Optimizer:
             If a loss is not finite, or the inner problem diverges or is not convex. Nothing has then changed.
         """
         old, buffers = self._current(), self._problem.buffers()
+        if not old.rounds and self._options.hyper is None and not self._options.paper:
+            old = old._replace(hyper=self._rows(self._problem.suited(old.hyper.reshape(self._shape), train)))
         try:
             with np.errstate(all="ignore"):
                 new, report = self._advance(old, train, validation)
         except BaseException as error:
             self._problem.restore_buffers(buffers)
+            if isinstance(error, NoSecondDerivativeError) and self._turn_first_order():
+                return self.step(train, validation)
             if not isinstance(error, SolverError):
                 raise
             raise SolverError(f"Round {old.rounds + 1}: {error}. The optimiser is unchanged.") from None
         gradient = report.hypergradient.reshape(old.hyper.shape)
         self._log.record(old.rounds, report.outer_loss, report.inner_loss, gradient, new.regret, old.hyper)
         self._adopt(new)
+        if (
+            new.rounds == 10
+            and self._options.outer
+            and not gradient.any()
+            and (new.hyper == self._first_hyper).all()
+        ):
+            logging.getLogger("driftwise").warning(
+                "hyper has not moved, since its hypergradient is exactly 0. A loss must use it as a tensor: "
+                "float(), item() and detach() cut its derivative."
+            )
         return report
 
-    def check_hypergradient(self, train: Any, validation: Any, *, exact: bool = True) -> HypergradientCheck:
+    def check_hypergradient(
+        self, train: Any, validation: Any, *, exact: bool | None = None
+    ) -> HypergradientCheck:
         """Compare the hypergradient that `step` would find with finite differences. Changes nothing.
 
-        They are of the outer loss at the inner minimiser, which needs a convex problem. If not `exact`, they are
-        of the loss after the round's inner steps, which is what an unrolled hypergradient differentiates.
+        If `exact`, the default for a convex problem, they are of the outer loss at the inner minimiser. Otherwise
+        they are of the loss after the inner steps. A default method that solves for v cannot match those, so the
+        derivative of one inner step is checked in its place, which still shows a fault in the losses.
         """
-        state = self._current()
+        if exact is None:
+            with suppress(SolverError):
+                return self.check_hypergradient(train, validation, exact=True)
+        state, method = self._current(), self._method
 
         def estimate(hyper: Floats, method: Hypergradient, **changes: Any) -> Estimate:
             context = self._context(state._replace(hyper=hyper), train, validation)
             with context.task.same_noise(), np.errstate(all="ignore"):
                 return method.estimate(context.trial(context.task, **changes))
 
-        found = estimate(state.hyper, self._method)
-        changes = {"loop": EXACT, "start": found.params} if exact else {}
-        method = _ScoreOnly() if exact else self._method
+        changes: dict[str, Any] = {"constants": {}}
+        solves = self._loop.steps and not isinstance(method, Unrolled | Whitened)
+        if solves and not exact and self._options.hypergradient is None:
+            context = self._context(state, train, validation)
+            with context.task.same_noise(), np.errstate(all="ignore"):
+                (trial := context.trial(context.task)).prepare()
+            method, changes = Unrolled(), {"loop": InnerLoop(1, trial.lr(), finds_l1=False)}
+        found = estimate(state.hyper, method, **changes)
+        if exact:
+            method, changes = _ScoreOnly(), {"loop": EXACT, "start": found.params}
         return compare(
             self._problem.to_numpy(found.gradient),
             lambda hyper: self._problem.to_numpy(estimate(hyper, method, **changes).outer_loss),
             state.hyper.reshape(self._shape),
-            step=precision(found.params) ** (1 / 3),
+            precision(found.params),
+            exact=bool(exact),
         )
 
     @property
@@ -131,11 +162,17 @@ class Optimizer:
 
     def state_dict(self) -> dict[str, Any]:
         """A copy of all that the next rounds depend on, for `pickle` or `torch.save`."""
-        return saved(self._current(), self._log, self._problem, self._parts(), self._options.paper)
+        settings = {
+            "parts": self._parts(),
+            "paper": self._options.paper,
+            "first_size": self._first_size.tolist(),
+        }
+        return saved(self._current(), self._log, self._problem) | settings
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Resume from the `state_dict` of an optimiser that was built with the same arguments, but for `paper`."""
+        """Resume from the `state_dict` of an optimiser that was built alike. `paper` and the starts may differ."""
         fields, resumed = upgraded(state), copy(self)
+        resumed._first_size = np.resize(fields.get("first_size", self._first_size), self._first_size.shape)
         resumed._choose_parts(replace(self._options, paper=fields["paper"]))
         resumed._adopt(restored(fields, resumed._state, resumed._log, self._problem, resumed._parts()))
         vars(self).update(vars(resumed))
@@ -145,22 +182,16 @@ class Optimizer:
         if not hyper.size or not np.isfinite(hyper).all():
             raise InputError("hyper must hold at least one number, and only finite ones.")
         self._shape = hyper.shape
-        self._first_hyper = self._rows(hyper)
+        rows = self._first_hyper = self._rows(hyper)
+        self._first_size = np.sqrt((rows**2).sum(-1) / (rows != 0).sum(-1).clip(1))
         self._choose_parts(options)
 
     def _choose_parts(self, options: SharedOptions) -> None:
         self._options, hyper = options, self._first_hyper
         self._memory, step = self._memory_and_step(options)
         self._loop, self._method = self._fitting(options)
-        # A network is fitted within a few rounds, so logits and offsets, which start at zero, have no time to lose.
-        bold = isinstance(self._method, Whitened) and not hyper.any()
-        lag = max(self._memory.window, 1 if bold else self._method.lag)
-        self._step: Step = step or Adaptive(gain=Adaptive.gain / lag, longest=lag**-0.5, bold=bold)
-        self._lr = _step_sizes(0.1 if options.lr is None else options.lr, len(hyper))
-        if step is None:
-            # Small starting values, such as weights on a simplex, show that the unit is too long a step.
-            typical = np.sqrt((hyper**2).sum(-1, keepdims=True) / (hyper != 0).sum(-1, keepdims=True).clip(1))
-            self._lr *= lag**-0.5 * np.where(typical > 0, np.minimum(typical, 1), 1)
+        self._step, lr = (step, 0.1 if options.lr is None else options.lr) if step else self._adaptive_step()
+        self._lr = _step_sizes(lr, len(hyper))
         self._constraint = options.constraint or self._problem.constraint
         self._regret = LocalRegret(self._memory.window) if options.regret is True else options.regret or None
         self._constraint.check(hyper)
@@ -176,6 +207,27 @@ class Optimizer:
             regret=np.zeros(len(hyper)),
             carried={},
         )
+
+    def _turn_first_order(self) -> bool:
+        """Do without second derivatives from now on, unless the user asked for them."""
+        options, kept = self._options, (self._state, self._log)
+        if options.hypergradient or options.paper or callable(options.inner_lr):
+            return False
+        self._choose_parts(replace(options, hypergradient=FirstOrder()))
+        self._state, self._log = kept
+        return True
+
+    def _adaptive_step(self) -> tuple[Step, Any]:
+        """The step that adapts, and its first size."""
+        size = self._first_size
+        # A network is fitted within a few rounds, so logits and offsets, which start at zero, have no time to lose.
+        bold = isinstance(self._method, Whitened) and not size.any()
+        lag = max(self._memory.window, 1 if bold else self._method.lag)
+        if self._problem.hyper_is_deep:  # the moves of its weights add up, and longer ones would saturate it
+            return Adaptive(gain=Adaptive.gain / lag, longest=0.002), 0.001
+        # Small starting values, such as weights on a simplex, show that the unit is too long a step.
+        lr = 0.1 * (lag**-0.5 * np.where(size > 0, np.minimum(size, 1), 1))
+        return Adaptive(gain=Adaptive.gain / lag, longest=lag**-0.5, bold=bold), lr
 
     def _memory_and_step(self, options: Any) -> tuple[Memory, Step | None]:
         return options.memory, self._fixed_step(options)

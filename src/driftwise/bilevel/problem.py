@@ -22,6 +22,15 @@ Loss = Callable[[Any, Any, Any], Any]
 Pullback = Callable[[Array], tuple[Array, Array]]
 
 
+class NoSecondDerivativeError(InputError):
+    """The inner loss uses an operation that can be differentiated only once."""
+
+    def __init__(self, cause: object) -> None:
+        super().__init__(
+            f"The inner loss has no second derivative ({cause}). F2OBO needs none, unless for regret or a check."
+        )
+
+
 class Round(ABC):
     """One round's inner loss g and outer loss f, with the data and the hyperparameters λ fixed."""
 
@@ -115,11 +124,15 @@ class Problem(ABC):
     """Poses the rounds, and translates between flat vectors and what the user sees."""
 
     constraint: Box = Box()
-    is_deep = False  # whether the parameters are a network of several layers
+    is_deep = hyper_is_deep = False  # whether the parameters, or hyper, are a network of several layers
 
     @abstractmethod
     def pose(self, hyper: Floats, train: Any, validation: Any) -> Round:
         """The round for these data at these hyperparameters."""
+
+    def suited(self, hyper: Floats, train: Any) -> Floats:
+        """The default start `hyper`, moved if the first training data would leave it no gradient."""
+        return hyper
 
     def names(self, size: int) -> list[str]:
         """The history's column for each of `size` hyperparameters."""

@@ -26,9 +26,7 @@ class OptimizerState(NamedTuple):
     carried: dict[str, Array]
 
 
-def saved(
-    state: OptimizerState, history: RoundLog, problem: Problem, parts: str, paper: bool
-) -> dict[str, Any]:
+def saved(state: OptimizerState, history: RoundLog, problem: Problem) -> dict[str, Any]:
     def portable(value: Any) -> Any:
         return problem.for_saving(value) if isinstance(value, np.ndarray) else problem.keep(value)
 
@@ -37,11 +35,7 @@ def saved(
         "buffers": problem.buffers(),
     }
     carried = {name: portable(value) for name, value in fields.pop("carried").items()}
-    return {name: portable(value) for name, value in fields.items()} | {
-        "carried": carried,
-        "parts": parts,
-        "paper": paper,
-    }
+    return {name: portable(value) for name, value in fields.items()} | {"carried": carried}
 
 
 def upgraded(fields: Mapping[str, Any]) -> dict[str, Any]:

@@ -4,6 +4,7 @@ A layer's curvature is roughly the second moment of its inputs, times one of its
 scaling each output as Adagrad would, does in a few steps what takes Adam some tens.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ _UNWHITENED = 0.25  # the share of a stride for biases and whatever else has no 
 _SHARED = 0.03  # the share of its tensor's squared gradient in each row's, so that idle units move little
 _ROUNDING = 1e-12  # of a typical tensor's squared gradient. A bias before a BatchNorm has no more, and should not move
 _WARM_UP_STEPS = 4
+_SETTLING_ROUNDS = 20  # after which a fit counts as half settled
 
 
 class _Block(NamedTuple):
@@ -27,12 +29,13 @@ class _Block(NamedTuple):
     gradient: Array
     whitened: Array
     basis: Array | None
-    squares: Array
+    squares: Array  # of this gradient's rows
     scale: Array
+    recoil: Array  # the power of a row's length by which its scale falls
 
     def reverse(self, adjoint: Array) -> Array:
         """From the step's adjoint to the gradient's. A gradient that only grows is scaled back, so gains little."""
-        along = _shared(self.scale * _row_dots(adjoint, self.whitened) / self.squares)
+        along = _shared(self.recoil * self.scale * _row_dots(adjoint, self.whitened) / self.squares)
         return _whiten((self.scale * adjoint).addcmul_(along, self.gradient, value=-1), self.basis)
 
 
@@ -48,13 +51,15 @@ class Whitened(Hypergradient, Options):
 
     def estimate(self, context: RoundContext) -> Estimate:
         params, xp = context.start, library(context.start)
-        for _ in range(context.loop.steps or 1):
-            task, start = context.minibatch(), params
+        settled = context.rounds / (context.rounds + _SETTLING_ROUNDS)
+        for left in reversed(range(context.loop.steps or 1)):
+            held = (lambda _, value: value) if left else context.constant
+            task, start = context.minibatch(), held("start", params)
             with task.watch_layers(self.rows, context.rng) as inputs:
                 loss, gradient, _ = task.linearise(start)
             require(abs(loss) + gradient @ gradient < np.inf, NOT_FINITE)
             matrices = task.matrices(start), task.matrices(gradient)
-            blocks = self._blocks(*matrices, inputs, context.carried)
+            blocks = self._blocks(*matrices, inputs, loss, settled, context.carried, held)
             params = start - xp.cat([(block.scale * block.whitened).flatten() for block in blocks])
         outer_loss, by_params, by_hyper = task.outer(params)
         adjoints = zip(blocks, task.matrices(by_params), strict=True)
@@ -66,7 +71,10 @@ class Whitened(Hypergradient, Options):
         params: list[Array],
         gradients: list[Array],
         inputs: dict[int, Array],
+        loss: Array,
+        settled: float,
         carried: Carried,
+        held: Callable[[str, Array], Array],
     ) -> list[_Block]:
         xp = library(params[0])
         lengths = xp.stack([tensor.norm() for tensor in params])
@@ -78,27 +86,34 @@ class Whitened(Hypergradient, Options):
             row_length, basis = length / outputs**0.5, None
             if place in inputs:
                 damping = _DAMPING * (1 + width / len(inputs[place]))
-                basis, size = _basis(inputs[place], damping), row_length.clip(min=1) / damping**0.5
-                if (
-                    place == [*inputs][-1]
-                ):  # the loss curves less in each of many scores, and no layer amplifies them
+                basis = held(f"basis_{place}", _basis(inputs[place], damping))
+                size = row_length.clip(min=1) / damping**0.5
+                # The loss curves less in each of many scores, and no layer amplifies them.
+                if place == [*inputs][-1]:
                     size = size * min(outputs**0.6, 4)
             else:
                 size = _UNWHITENED * (row_length + typical * width**0.5)
             whitened = _whiten(gradient, basis)
             square = _row_dots(gradient, whitened).abs()
-            squares = (
-                (1 - 1 / REMEMBERED_STEPS) * carried.get(f"squares_{place}", 0.0) + _shared(square) + floor
-            )
+            latest = _shared(square) + floor
+            squares = (1 - 1 / REMEMBERED_STEPS) * carried.get(f"squares_{place}", 0.0) + latest
             carried[f"squares_{place}"] = squares
             squares = squares + (squares == 0)  # as under weights that all start at 0, which must still learn
             scale = self.stride * size * squares.rsqrt()
             gains.append((scale * square).sum())
             overlaps.append((scale * _row_dots(carried.get(f"last_{place}", gradient), whitened)).sum())
             carried[f"last_{place}"] = gradient
-            blocks.append(_Block(gradient, whitened, basis, squares, scale))
+            # Once settled, a longer step may look good or bad, but only its direction tells where the minimiser is.
+            recoil = held(f"recoil_{place}", settled + (1 - settled) * latest / squares)
+            blocks.append(_Block(gradient, whitened, basis, latest + (latest == 0), scale, recoil))
         rates = _adapt_rates(xp.stack(gains), xp.stack(overlaps), carried)
-        return [block._replace(scale=rate * block.scale) for block, rate in zip(blocks, rates, strict=True)]
+        # A parabola that stays above 0 has passed its lowest point when its tangent has fallen by twice its height.
+        rates = rates * xp.where(loss > 0, 2 * loss / (rates @ carried["gains"]), 1).clip(max=1)
+        for place, (block, rate) in enumerate(zip(blocks, rates, strict=True)):
+            root = block.squares ** (block.recoil / 2)
+            length = held(f"length_{place}", rate * block.scale * root)
+            blocks[place] = block._replace(scale=length / root)
+        return blocks
 
 
 def _adapt_rates(gains: Array, overlaps: Array, carried: Carried) -> Array:

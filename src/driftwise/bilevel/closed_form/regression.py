@@ -110,6 +110,13 @@ class KernelRidge(ClosedForm, Options):
             raise InputError("KernelRidge's hyper is a pair: the logarithms of the penalty and length scale.")
         return start
 
+    def suited(self, hyper: Floats, train: Any) -> Floats:
+        """The length scale starts at the rows' spread, if that is far from 1."""
+        spread = np.linalg.norm(_regression_data("training", train, hyper.shape[:-1])[0].std(-2), axis=-1)
+        far = (spread > 5) | ((spread > 0) & (spread < 0.2))
+        moved: Floats = hyper + np.log(np.where(far, spread, 1.0))[..., None] * [0, 1]
+        return moved
+
     def pose(self, hyper: Floats, train: Any, validation: Any) -> Round:
         x, y, x_held, y_held = _regression_round(train, validation, hyper)
         level = y.mean(-1, keepdims=True) if self.intercept else 0.0

@@ -14,7 +14,9 @@ _LAYERS = nn.Linear | nn.Conv1d | nn.Conv2d | nn.Conv3d
 
 
 def is_deep(network: nn.Module | None) -> bool:
-    return len(_trained_layers(network)) > 1
+    """Whether it trains a layer that can be whitened, and other weights, such as an embedding's or a GRU's."""
+    tensors = [] if network is None else network.parameters()
+    return bool(_trained_layers(network)) and sum(t.requires_grad and t.ndim > 1 for t in tensors) > 1
 
 
 @contextmanager

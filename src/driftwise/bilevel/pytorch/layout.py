@@ -11,6 +11,8 @@ from torch.utils._pytree import tree_flatten, tree_unflatten
 
 from driftwise.errors import InputError
 
+_LOOKUPS = nn.functional.embedding, nn.functional.embedding_bag
+
 
 class Layout:
     """The shapes of `value`, whose entries are in `first`, with one row a problem if there is a `batch`."""
@@ -18,11 +20,13 @@ class Layout:
     def __init__(self, name: str, value: Any, batch: int | None, like: Tensor | None = None) -> None:
         self._name, self._lead = name, () if batch is None else (batch,)
         self.module = value if isinstance(value, nn.Module) else None
+        self.in_place = self.module is not None and batch is None
         if self.module is not None:
             value = _trainable(self.module)
-            self._kinds = _kinds(value)
         elif isinstance(value, Iterator):
             value = list(value)
+            if all(isinstance(each, nn.Parameter) for each in value):  # a module's parameters()
+                value, self.in_place = [each for each in value if each.requires_grad], True
         leaves, self._tree = tree_flatten(value)
         tensors = [_as_floats(name, leaf, like) for leaf in leaves]
         if len({(tensor.dtype, tensor.device) for tensor in tensors}) != 1:
@@ -38,6 +42,7 @@ class Layout:
         self._keys = list(value) if isinstance(value, dict) and len(value) == len(leaves) else None
         self.first = torch.cat([tensor.reshape(*self._lead, -1) for tensor in tensors], -1)
         self._find(leaves)
+        self._kinds = _kinds(self._owned())
         self._own_buffers = [b.expand(*self._lead, *b.shape).clone() for b in self._module_buffers() if batch]
 
     def pieces(self, flat: Tensor) -> list[Tensor]:
@@ -91,23 +96,22 @@ class Layout:
         return tree_unflatten(self.pieces(flat.clone()), self._tree)
 
     def publish(self, flat: Tensor) -> None:
-        """Write into the module, unless it stands for a whole batch."""
-        if self.module is not None and not self._lead:
-            for key, piece in tree_unflatten(self.pieces(flat), self._tree).items():
-                self.module.get_parameter(key).detach().copy_(piece)
+        """Write into the user's tensors, if they are trained `in_place`."""
+        for tensor, piece in zip(self._owned().values(), self.pieces(flat), strict=True):
+            tensor.detach().copy_(piece)
 
     def collect(self) -> Tensor | None:
         """What `publish` wrote, with any changes that the user has made since."""
-        if self.module is None or self._lead:
+        if not self.in_place:
             return None
-        tensors = _trainable(self.module)
+        tensors = self._owned()
         if _kinds(tensors) != self._kinds:
             raise InputError(
                 f"The module in {self._name} has changed which parameters it trains, or their shape, dtype or "
                 "device. Build a new optimiser, which can start from hyper=optimizer.hyper."
             )
         self._find(list(tensors.values()))
-        return torch.cat([tensor.detach().reshape(-1) for tensor in tensors.values()])
+        return torch.cat([tensor.detach().reshape(*self._lead, -1) for tensor in tensors.values()], -1)
 
     def names(self) -> list[str] | None:
         if self._keys is None:
@@ -117,6 +121,9 @@ class Layout:
             for key, size in zip(self._keys, self._sizes, strict=True)
             for i in range(size)
         ]
+
+    def _owned(self) -> dict[Any, Tensor]:
+        return self.originals if self.module is None else _trainable(self.module)
 
     def _module_buffers(self) -> list[Tensor]:
         return [] if self.module is None else list(self.module.buffers())
@@ -138,9 +145,12 @@ class StandIns(TorchFunctionMode):
         self._by_id = by_id
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        return func(
-            *self._swapped(args), **{key: self._swapped(each) for key, each in (kwargs or {}).items()}
-        )
+        args, kwargs = self._swapped(args), {key: self._swapped(each) for key, each in (kwargs or {}).items()}
+        if func in _LOOKUPS:  # a flat vector has no sparse gradient, and max_norm may not write into it
+            indices, table, *rest = args
+            args = indices, table if kwargs["max_norm"] is None else table.clone(), *rest
+            kwargs["sparse"] = False
+        return func(*args, **kwargs)
 
     def _swapped(self, value: Any) -> Any:
         if type(value) in (tuple, list):
@@ -162,7 +172,7 @@ def _trainable(module: nn.Module) -> dict[str, Tensor]:
     return {key: tensor for key, tensor in module.named_parameters() if tensor.requires_grad}
 
 
-def _kinds(tensors: dict[str, Tensor]) -> list[tuple[Any, ...]]:
+def _kinds(tensors: dict[Any, Tensor]) -> list[tuple[Any, ...]]:
     return [(key, tensor.shape, tensor.dtype, tensor.device) for key, tensor in tensors.items()]
 
 
@@ -175,5 +185,6 @@ def _as_floats(name: str, leaf: Any, like: Tensor | None) -> Tensor:
         return torch.as_tensor(leaf) * 1.0
     except (TypeError, ValueError, RuntimeError):
         raise InputError(
-            f"{name} must be a tensor, a dict or list of tensors, or an nn.Module, but holds {leaf!r:.60}."
+            f"{name} must be a tensor, a dict or list of tensors, or one nn.Module (an nn.ModuleDict joins "
+            f"several), but holds {leaf!r:.60}."
         ) from None

@@ -1,5 +1,7 @@
 """A bilevel problem made of a user's two PyTorch losses, and its derivatives by autograd."""
 
+import re
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from copy import deepcopy
@@ -13,7 +15,8 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils._pytree import tree_flatten
 
 from driftwise.arrays import Floats
-from driftwise.bilevel.problem import Loss, Problem, Pullback, Round
+from driftwise.bilevel.problem import Loss, NoSecondDerivativeError, Problem, Pullback, Round
+from driftwise.bilevel.pytorch.bystanders import Bystanders
 from driftwise.bilevel.pytorch.data import Data, map_arrays
 from driftwise.bilevel.pytorch.layers import is_deep, watch_layers
 from driftwise.bilevel.pytorch.layout import Layout, StandIns
@@ -41,14 +44,13 @@ class TorchProblem(Problem):
             from driftwise.bilevel.pytorch.replay import Replays
 
             self.replays = Replays()
-        self.is_deep = is_deep(self.params.module)
+        self.is_deep, self.hyper_is_deep = is_deep(self.params.module), is_deep(self.hyper.module)
         self._losses = {"inner": inner, "outer": outer}
         self._looped: set[str] = set()
         modules = [each.module for each in (self.params, self.hyper) if each.module is not None]
-        self._has_module = bool(modules)
-        self._is_recurrent = any(
-            isinstance(layer, nn.RNNBase) for each in modules for layer in each.modules()
-        )
+        self._layers = [layer for module in modules for layer in module.modules()]
+        self._bystanders = Bystanders(self._layers)
+        self.is_twice_differentiable = False  # as far as is known
 
     def first_point(self) -> tuple[Tensor, Floats]:
         return self.params.first, self.to_numpy(self.hyper.first)
@@ -62,7 +64,8 @@ class TorchProblem(Problem):
     def loss(self, which: str, params: Tensor, hyper: Tensor, data: Data, learning: bool) -> Tensor:
         """The inner or the outer loss of each problem. Only while `learning` may it change a module's buffers."""
         live = [self.params.buffers(), self.hyper.buffers()]
-        in_place = learning and self.batch is None
+        in_place, others = learning and self.batch is None, self._bystanders.may_be_called()
+        recurrent = params.is_cuda and any(isinstance(layer, nn.RNNBase) for layer in self._layers)
 
         def one(params: Tensor, hyper: Tensor, tensors: list[Tensor], *buffers: list[Tensor]) -> Tensor:
             value = data.value if tensors is data.tensors else data.holding(tensors)
@@ -76,13 +79,15 @@ class TorchProblem(Problem):
                     self.params.lent(own, None if in_place else own_buffers) as p,
                     self.hyper.lent(tuned, None if in_place else tuned_buffers) as h,
                     StandIns(stand_ins) if stand_ins else nullcontext(),
+                    self._bystanders.around(which, learning) if others else nullcontext(),
                 ):
                     return self._losses[which](p, h, value)
 
-            # The fused kernels of attention and of recurrent layers have no second derivative.
+            # Compiled code, and the fused kernels of attention and of recurrent layers, have no second derivative.
             with (
-                sdpa_kernel(SDPBackend.MATH) if self._has_module else nullcontext(),
-                torch.backends.cudnn.flags(enabled=False) if self._is_recurrent else nullcontext(),
+                torch.compiler.set_stance("force_eager") if "torch._dynamo" in sys.modules else nullcontext(),
+                sdpa_kernel(SDPBackend.MATH) if self._layers or others else nullcontext(),
+                torch.backends.cudnn.flags(enabled=False) if recurrent else nullcontext(),
             ):
                 inputs = own + tuned + tensors + own_buffers + tuned_buffers
                 loss = self.replays.call(which, call, inputs) if self.replays else call()
@@ -133,8 +138,9 @@ class TorchProblem(Problem):
         return self.params.shown(params)
 
     def publish(self, params: Array, hyper: Floats) -> None:
-        if self._has_module:
+        if self.params.in_place:
             self.params.publish(params)
+        if self.hyper.in_place:
             self.hyper.publish(self._tensor(hyper))
 
     def collect(self, params: Array, hyper: Floats) -> tuple[Array, Floats]:
@@ -375,6 +381,11 @@ class TorchRound(Round):
                 "The inner loss does not depend on its first argument. Compute it from that argument; "
                 "for a network, pass the module itself as params."
             )
+        if create_graph and not self.problem.is_twice_differentiable:
+            # Autograd would pass this node by, and give a second derivative of zero.
+            if any(node.name() == "torch::autograd::Error" for node in _nodes(gradient)):
+                raise NoSecondDerivativeError("a function is marked once_differentiable")
+            self.problem.is_twice_differentiable = True
         return leaf, loss, gradient
 
     def _differentiable(self, params: Tensor) -> tuple[Tensor, ...]:
@@ -397,19 +408,28 @@ def _pull(output: Tensor, inputs: tuple[Tensor, ...], vector: Tensor | None) -> 
     """The vector-Jacobian product, with zeros for the inputs that play no part."""
     if not output.requires_grad:
         return tuple(map(torch.zeros_like, inputs))
-    found = torch.autograd.grad(output, inputs, vector, retain_graph=True, allow_unused=True)
+    try:
+        found = torch.autograd.grad(output, inputs, vector, retain_graph=True, allow_unused=True)
+    except RuntimeError as error:
+        if re.search("derivative for .* not implemented", str(error)):
+            raise NoSecondDerivativeError(error) from None
+        raise
     return tuple(map(_or_zeros, found, inputs))
 
 
 def _takes_absolute_values(loss: Tensor) -> bool:
-    waiting: list[Any] = [loss.grad_fn]
+    return any(
+        node.name().startswith("Abs") or 1 in (getattr(node, "_saved_ord", 0), getattr(node, "_saved_p", 0))
+        for node in _nodes(loss)
+    )
+
+
+def _nodes(result: Tensor) -> Iterator[Any]:
+    """Those of autograd's graph."""
+    waiting: list[Any] = [result.grad_fn]
     met = {None}
     while waiting:
         if (node := waiting.pop()) not in met:
-            if node.name().startswith("Abs") or 1 in (
-                getattr(node, f"_saved_{key}", None) for key in ("ord", "p")
-            ):
-                return True
+            yield node
             met.add(node)
             waiting += [source for source, _ in node.next_functions]
-    return False

@@ -26,11 +26,12 @@ _COPIES = {
 _PRODUCTS = {aten.mul.Tensor, aten.mul.Scalar}
 # The same kernels, through bindings that are quicker to call.
 _BINDINGS = {
-    aten.add.Tensor: torch.add,
-    aten.sub.Tensor: torch.sub,
-    aten.mul.Tensor: torch.mul,
-    aten.mv.default: torch.mv,
-    aten.mm.default: torch.mm,
+    kernel: getattr(torch, kernel.overloadpacket.__name__)
+    for kernel in (
+        *(aten.add.Tensor, aten.sub.Tensor, aten.mul.Tensor, aten.div.Tensor, aten.pow.Tensor_Scalar),
+        *(aten.mv.default, aten.mm.default, aten.sum.dim_IntList, aten.unsqueeze.default),
+        *(aten.where.self, aten.minimum.default, aten.maximum.default, aten.gt.Scalar, aten.lt.Scalar),
+    )
 }
 
 
