@@ -192,7 +192,5 @@ if __name__ == "__main__":
         ]
         medians, arrivals = np.median(times, 0), np.isfinite(times).sum(0)
         for name, median, arrived in zip(entrants, medians, arrivals, strict=True):
-            print(
-                f"| {race.task.__name__}, {race.score} | {name} | {median:.2f} | {median / medians[0]:.1f} | {arrived} |",
-                flush=True,
-            )
+            cells = name, f"{median:.2f}", f"{median / medians[0]:.1f}", f"{arrived} of {race.seeds}"
+            print(f"| {race.task.__name__}, {race.score}", *cells, sep=" | ", end=" |\n", flush=True)

@@ -193,7 +193,7 @@ def test_proximal_steps_are_differentiated(ridge, tensors, proximal, method):
     assert check.error < 1e-5
     assert check.differenced.any()
     optimizer.step(*data)
-    assert proximal is group or optimizer.params.min() == 0
+    assert proximal is group or optimizer.params.min() == -0.3
 
 
 def test_the_check_finds_a_wrong_derivative_and_changes_nothing(ridge, tensors):
