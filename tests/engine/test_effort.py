@@ -19,12 +19,16 @@ def open_trader(spec, assets, periods):
 @pytest.mark.parametrize(
     ("spec", "assets", "periods"),
     [
-        ("anticor", 5000, 3),
+        ("anticor:window=500", 5000, 3),
         ("anticor2:window=1000", 2, 3),
         ("corn", 3000, 200_000),
         ("mix", 20_000, 3),
-        ("mix:of=anticor+anticor2", 3500, 3),  # each would fit alone
-        ("tuned:strategy=anticor", 2500, 3),  # the given window would fit, and the longest would not
+        ("mix:of=ons+(ons:beta=2)", 13_000, 3),  # each would fit alone
+        (
+            "tuned:strategy=(anticor:window=200)",
+            2500,
+            3,
+        ),  # the given window would fit, and the longest would not
         ("tuned:memory=100000", 3000, 3),
         ("abo:first=mixed", 30_000, 3),
         ("abo:window=50000,response=gross", 5, 50_000),

@@ -226,6 +226,15 @@ def test_rules_with_more_memory(strategy, run, parameters, relatives):
     np.testing.assert_allclose(weights, list(run(relatives, **parameters)), atol=1e-7)
 
 
+@pytest.mark.parametrize("assets", [2, 15, 16, 17, 32, 50])
+def test_anticor_at_any_width_and_with_ties_that_span_its_rows(assets):
+    relatives = np.exp(np.random.default_rng(assets).normal(0, 0.05, (30, assets)))
+    relatives[:, assets // 2 :] = relatives[:, [-1]]
+    relatives[10:20, : assets // 3] = 1.0
+    weights = dw.backtest("anticor:window=5", relatives, kind="relatives").weights
+    np.testing.assert_allclose(weights, anticor(relatives, window=5), atol=1e-9)
+
+
 def test_tco_raises_its_threshold_with_the_fee(relatives):
     weights = dw.backtest("tco", relatives, kind="relatives", fee=0.003).weights
     np.testing.assert_allclose(

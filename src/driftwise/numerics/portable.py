@@ -13,6 +13,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from driftwise.numerics.jit import kernel
+from driftwise.numerics.lanes import add_halves
 
 # The first has so few bits that its product with an exponent is exact.
 _LOG_2_HEAD, _LOG_2_TAIL = 0.693145751953125, 1.4286068203094173e-06
@@ -48,23 +49,17 @@ def sum_of_products(_: Any, vectors: Any, starts: Any, count: Any) -> Any:
                 gathered = builder.insert_element(gathered, entry, cgutils.int32_t(lane))
             return gathered
 
-        def part(vector: Any, start: int, stop: int) -> Any:
-            mask = ir.VectorType(cgutils.int32_t, stop - start)(list(range(start, stop)))
-            return builder.shuffle_vector(vector, vector, mask)
-
         start, sums = values[2].type(0), ir.VectorType(ir.DoubleType(), 16)(None)
         for width in (16, 4, 1):
-            while (lanes := sums.type).count > width:
-                half = lanes.count // 2
-                sums = builder.fadd(part(sums, 0, half), part(sums, half, lanes.count))
+            sums = add_halves(builder, sums, width)
             stop, running = (
                 builder.and_(values[2], start.type(-width)),
                 cgutils.alloca_once_value(builder, sums),
             )
             with cgutils.for_range_slice(builder, start, stop, start.type(width)) as (k, _):
-                product = lanes_at(0, k, lanes)
+                product = lanes_at(0, k, sums.type)
                 for which in range(1, len(vectors)):
-                    product = builder.fmul(product, lanes_at(which, k, lanes))
+                    product = builder.fmul(product, lanes_at(which, k, sums.type))
                 builder.store(builder.fadd(builder.load(running), product), running)
             start, sums = stop, builder.load(running)
         return builder.extract_element(sums, cgutils.int32_t(0))

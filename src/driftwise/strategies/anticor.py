@@ -3,7 +3,7 @@ from typing import NamedTuple
 
 from driftwise.arrays import Floats
 from driftwise.engine.strategy import Effort, Period, Strategy
-from driftwise.numerics.jit import kernel
+from driftwise.numerics.jit import compiled
 from driftwise.numerics.simplex import uniform
 from driftwise.strategies.parts.anticorrelation import (
     AnticorLayer,
@@ -29,7 +29,7 @@ class Anticor(Strategy):
         return AnticorState(uniform(len(assets)), new_layer(self.window, len(assets)))
 
     @staticmethod
-    @kernel
+    @compiled
     def step(state: AnticorState, period: Period) -> None:
         advance_layer(state.layer, period.age, period.relatives)
         blend(state.layer.log_wealths, state.layer.expert_weights, 0, state.weights)

@@ -6,7 +6,7 @@ import numpy as np
 
 from driftwise.arrays import Floats
 from driftwise.engine.strategy import Effort, Period, Strategy
-from driftwise.numerics.jit import kernel
+from driftwise.numerics.jit import compiled
 from driftwise.numerics.simplex import dot, uniform
 from driftwise.strategies.parts.anticorrelation import (
     AnticorLayer,
@@ -36,7 +36,7 @@ class Anticor2(Strategy):
         return Anticor2State(uniform(len(assets)), *layers, np.zeros((2, experts)))
 
     @staticmethod
-    @kernel
+    @compiled
     def step(state: Anticor2State, period: Period) -> None:
         lower, upper, growths, shares = state.lower, state.upper, state.scratch[0], state.scratch[1]
         for expert in range(len(growths)):
