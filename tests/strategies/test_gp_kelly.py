@@ -218,6 +218,22 @@ def test_it_learns_what_a_signal_is_worth_whatever_its_units_and_sign():
     assert lead(result)[-1] > 2 > 0.2 > lead(result.rerun("gp-kelly:without=signals"))[-1]
 
 
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda score, wild: score.mask(wild, 1e9),
+        lambda score, wild: score.mask(wild, -999),
+        lambda score, wild: score**3,
+        lambda score, wild: score.where(score > 1, 0).mask(wild, 1e6),
+    ],
+)
+def test_wild_values_leave_a_signal_most_of_its_worth(spoil):
+    prices, score = signalled()
+    wild = np.random.default_rng(0).random(score.shape) < 0.005
+    clean, spoilt = (dw.backtest("gp-kelly", prices, signals={"s": s}) for s in (score, spoil(score, wild)))
+    assert lead(spoilt)[-1] > 0.5 * lead(clean)[-1] > 1
+
+
 def test_a_useless_signal_with_gaps_does_no_harm():
     prices = pd.DataFrame(np.cumprod(1 + echoing(-0.2, periods=700, assets=12), axis=0)).add_prefix("A")
     _, score = signalled()

@@ -104,7 +104,12 @@ class Timing(NamedTuple):
 
 @kernel
 def _step(
-    learnt: Learnt, period: Period, since_fill: Floats, timing: Timing, options: tuple[float, ...]
+    learnt: Learnt,
+    period: Period,
+    ordered: Floats,
+    since_fill: Floats,
+    timing: Timing,
+    options: tuple[float, ...],
 ) -> tuple[float, float, float, float, float]:
     """Leaves the weights in `learnt.problem`, and returns their `Sizing`."""
     paths, averages, factors, now, model, risk, cushion, problem, last_day, opportunity, scratch = learnt
@@ -112,7 +117,7 @@ def _step(
     kelly, cap, hurdle, floor, horizon = options
     describe(paths, relatives, tradable, age, now)
     if len(fields):
-        describe_fields(averages, fields[0], fields[1:], now)
+        describe_fields(averages, fields[0], fields[1:], ordered, now)
     decompose(factors, age, now)
 
     returns, earned = scratch[0], scratch[1]
@@ -246,8 +251,9 @@ class GPKelly(Strategy):
             self.horizon,
         )
         shown = period._replace(time=0, fields=state.fields, feed=None)
+        ordered = np.sort(state.fields[1:])
         state.sizing = Sizing(
-            *feed.shortcuts.call(_step, state, state.learnt, shown, since_fill, timing, options)
+            *feed.shortcuts.call(_step, state, state.learnt, shown, ordered, since_fill, timing, options)
         )
         state.weights = state.learnt.problem.terms[WEIGHT]
 

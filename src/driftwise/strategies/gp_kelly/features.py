@@ -34,6 +34,7 @@ ROW: Any = namedtuple("FeatureRows", NAMES)(*range(FEATURES))
 
 # Each of the user's signals is one more part, in the rows after those: its value, and averages at these rates.
 SIGNAL_RATES = (1.0, 0.2, 0.04)
+QUARTILES_APART, LARGEST_SIGNAL = 1.35, 3.0  # in standard deviations, were it normal
 
 # Drivers, to which each asset has a slope of its own, and the feature of each. The factors' moves come last.
 OWN_MOVE, OWN_WEEK, OWN_TICK, MARKET_MOVE, FACTOR_MOVES = range(5)
@@ -233,7 +234,7 @@ class FieldAverages(NamedTuple):
 
     volumes: Floats
     volumes_seen: Floats
-    spreads: Floats  # by signal: the mean distance of a value from that of the mean asset
+    log_spreads: Floats  # by signal
     spreads_seen: Floats
     signals: Floats  # standardised: signals by rates by assets
 
@@ -243,9 +244,28 @@ def empty_averages(assets: int, signals: int) -> FieldAverages:
     return FieldAverages(*(np.zeros(shape) for shape in shapes))
 
 
+@kernel
+def _middle(ordered: Floats) -> tuple[float, float]:
+    """The median of the finite values, and the distance between their quartiles, or further out if those tie."""
+    first, last = 0, len(ordered) - 1
+    while first < last and not math.isfinite(ordered[first]):
+        first += 1
+    while first < last and not math.isfinite(ordered[last]):
+        last -= 1
+    tail = (last - first + 1) // 4
+    while tail and ordered[first + tail] == ordered[last - tail]:
+        tail //= 2
+    median = (ordered[(first + last) // 2] + ordered[(first + last + 1) // 2]) / 2.0
+    return median, ordered[last - tail] - ordered[first + tail]
+
+
 @deferred
-def describe_fields(averages: FieldAverages, volumes: Floats, signals: Floats, now: FeatureTable) -> None:
-    """After `describe`. Units and levels do not matter, and a missing value counts as a usual one."""
+def describe_fields(
+    averages: FieldAverages, volumes: Floats, signals: Floats, ordered: Floats, now: FeatureTable
+) -> None:
+    """After `describe`. `ordered` is each signal sorted. Units, levels and a few wild values do not matter, and a
+    missing value counts as a usual one.
+    """
     features, drivers, scales, _ = now
     for i in range(len(volumes)):
         busy = 0.0
@@ -257,20 +277,16 @@ def describe_fields(averages: FieldAverages, volumes: Floats, signals: Floats, n
         features[ROW.busy_move, i] = busy * drivers[OWN_MOVE, i]
         features[ROW.busy_week, i] = busy * drivers[OWN_WEEK, i]
     for k in range(len(signals)):
-        mean = count = spread = 0.0
-        for i in range(len(scales)):
-            if math.isfinite(signals[k, i]) and scales[i] > 0.0:
-                count += 1.0
-                mean += (signals[k, i] - mean) / count
-        for i in range(len(scales)):
-            if math.isfinite(signals[k, i]) and scales[i] > 0.0:
-                spread += abs(signals[k, i] - mean) / count
+        median, spread = _middle(ordered[k])
         if spread > 0.0:
             averages.spreads_seen[k] = min(averages.spreads_seen[k] + 1.0, SIZE_MEMORY)
-            averages.spreads[k] += (spread - averages.spreads[k]) / averages.spreads_seen[k]
+            averages.log_spreads[k] += (math.log(spread) - averages.log_spreads[k]) / averages.spreads_seen[k]
+        unit = math.exp(averages.log_spreads[k]) / QUARTILES_APART
         for i in range(len(scales)):
             known = spread > 0.0 and math.isfinite(signals[k, i])
-            score = clipped((signals[k, i] - mean) / (SCALE_PER_SIZE * averages.spreads[k])) if known else 0.0
+            score = (
+                min(max((signals[k, i] - median) / unit, -LARGEST_SIGNAL), LARGEST_SIGNAL) if known else 0.0
+            )
             for j in range(len(SIGNAL_RATES)):
                 averages.signals[k, j, i] += SIGNAL_RATES[j] * (score - averages.signals[k, j, i])
                 features[FEATURES + len(SIGNAL_RATES) * k + j, i] = averages.signals[k, j, i]
