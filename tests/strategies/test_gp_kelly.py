@@ -234,6 +234,16 @@ def test_wild_values_leave_a_signal_most_of_its_worth(spoil):
     assert lead(spoilt)[-1] > 0.5 * lead(clean)[-1] > 1
 
 
+def test_obbo_all_but_shuts_useless_signals_out():
+    prices, score = signalled(periods=2000)
+    others = {f"n{k}": score * 0 + noise(2000, 12, seed=k + 2) for k in range(7)}
+    scales = (
+        dw.backtest("gp-kelly", prices, signals={"s": score, **others}).beliefs["hyperparameters"].iloc[-1]
+    )
+    assert scales["scale_signal_s"] > 0.05
+    assert scales.filter(like="signal_n").median() < 0.004
+
+
 def test_a_useless_signal_with_gaps_does_no_harm():
     prices = pd.DataFrame(np.cumprod(1 + echoing(-0.2, periods=700, assets=12), axis=0)).add_prefix("A")
     _, score = signalled()

@@ -60,6 +60,7 @@ from driftwise.strategies.parts.allocation import GROUPS, WEIGHT, Allocation
 OPTIONAL = (*PARTS, "signals")
 HEAD_START = 3.0  # how much wider the first prior is where an edge is likeliest: on reversal, and on signals
 REVERSAL = -0.03  # the prior mean of its coefficient
+PULL = 0.7  # holds a part's scale near its start. A signal's is free, since it may well be worth nothing
 LEAST_STAKE = 0.005  # at the floor, weights still drift within their bands: forecasts may as well steer them
 YEARS_BETWEEN = {"weekly": 1 / 52, "monthly": 1 / 12, "quarterly": 1 / 4, "yearly": 1.0}
 
@@ -201,7 +202,7 @@ class GPKelly(Strategy):
         model = ReturnForecaster(
             slopes=empty_slopes(assets, self.factors),
             regression=empty_regression(parts, expected, self.memory),
-            tuner=new_tuner(scales, self.lr),
+            tuner=new_tuner(scales, np.where(names == "signals", 0.0, PULL), self.lr),
             holding=HoldingValue(np.zeros((size, assets)), np.zeros(size), np.zeros(size), np.zeros(assets)),
             record=TrackRecord(*(np.zeros(1) for _ in TrackRecord._fields)),
             waiting=empty_table(assets, size, self.factors, DEPTH),

@@ -19,7 +19,6 @@ from driftwise.numerics.skyline import Skyline, factorise, solve_lower, solve_up
 from driftwise.strategies.gp_kelly.features import copy
 
 SCALE_RANGE = 0.001, 0.2
-PULL = 0.7  # the precision of a prior on each log scale, around its first value
 ROUND = 5  # periods from one refit, and one round of OBBO, to the next
 METRIC_DECAY = 0.998  # Adagrad's steps would die out, and markets keep changing
 CALM_PERIODS = 20.0  # what the guess that assets' errors are independent counts for
@@ -106,6 +105,7 @@ def posterior_variances(regression: Regression, features: Floats) -> Floats:
 class PriorTuner(NamedTuple):
     log_scales: Floats  # by part
     first: Floats
+    pulls: Floats  # the precision of a prior on each, around its first value
     gradient: Floats
     stored: Floats
     squares: Floats
@@ -115,12 +115,13 @@ class PriorTuner(NamedTuple):
     lr: float
 
 
-def new_tuner(scales: Floats, lr: float) -> PriorTuner:
+def new_tuner(scales: Floats, pulls: Floats, lr: float) -> PriorTuner:
     first, size = np.log(np.clip(scales, *SCALE_RANGE)), len(scales)
     lower, upper = (np.full(size, math.log(end)) for end in SCALE_RANGE)
     return PriorTuner(
         first.copy(),
         first,
+        pulls,
         np.zeros(size),
         np.zeros((1, size)),
         np.zeros(size),
@@ -154,9 +155,9 @@ def hypergradient(regression: Regression, assets: int, gradient: Floats) -> None
 
 @kernel
 def tune(tuner: PriorTuner, regression: Regression, assets: int) -> None:
-    log_scales, first, gradient, stored, squares, rounds, lower, upper, lr = tuner
+    log_scales, first, pulls, gradient, stored, squares, rounds, lower, upper, lr = tuner
     for part in range(len(first)):
-        gradient[part] = PULL * (log_scales[part] - first[part])
+        gradient[part] = pulls[part] * (log_scales[part] - first[part])
     hypergradient(regression, assets, gradient)
     obbo_update(
         log_scales, gradient, stored, squares, rounds[0], ROUND * lr, METRIC_DECAY, np.inf, lower, upper
