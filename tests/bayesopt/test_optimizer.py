@@ -1,9 +1,12 @@
 import json
 import pickle
+from decimal import Decimal
+from fractions import Fraction
 
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.spatial.distance import pdist
 
 from driftwise import InputError, StateError
 from driftwise.bayesopt import Box, Choice, Integer, Optimizer, Real, Simplex
@@ -281,3 +284,50 @@ def test_the_figure_shows_the_path_and_keeps_names_as_text():
     figure = optimizer.plot()
     assert list(figure.data[2].y) == optimizer.path["<b>x"].tolist()
     assert not any(tag in str(json.loads(figure.to_json())) for tag in ("<b>", "<i>"))
+
+
+def test_choices_and_wide_integers_come_back_as_they_were_given(tmp_path):
+    space = {
+        "depth": Choice([None, 1, 2]),
+        "rate": Choice(list(np.logspace(0, 1, 3))),
+        "kind": Choice(pd.Index(["a", "b"])),
+        "size": Integer(0, 2**63 - 1),
+    }
+    optimizer, points = Optimizer(space), []
+    for _ in range(12):
+        points.append(optimizer.ask())
+        optimizer.tell(points[-1], points[-1]["size"] / 2**63 + (points[-1]["depth"] is None))
+    optimizer.save(tmp_path / "search.json")
+    assert Optimizer.load(tmp_path / "search.json").history[list(space)].to_dict("records") == points
+    assert optimizer.best()["size"] == 2**63 - 1
+
+
+@pytest.mark.parametrize("value", [Decimal("2.5"), Fraction(5, 2), 10**30, np.float32([[2.5]]), [2.5]])
+def test_a_value_or_a_time_may_be_any_kind_of_number(value):
+    optimizer = Optimizer(Box(0, 1))
+    optimizer.tell([0.5], value, np.float32(3))
+    assert optimizer.history.loc[0, ["time", "value"]].tolist() == [3, float(np.ravel(value)[0])]
+
+
+def test_a_repeated_result_is_not_taken_for_that_of_a_later_ask():
+    optimizer = Optimizer({"only": Choice(["one"])})
+    point, _ = optimizer.ask(1), optimizer.ask(2)
+    optimizer.tell(point, 1.0, time=1)
+    with pytest.raises(InputError, match="already been told"):
+        optimizer.tell(point, 1.0, time=1)
+    assert optimizer.history["status"].tolist() == ["done", "pending"]
+
+
+def test_the_points_of_a_batch_stay_apart_once_the_optimum_is_known():
+    optimizer = Optimizer(Box([0, 0], 1), minimize=True)
+    mean_loss(optimizer, lambda x, time: np.sum((x - 0.3) ** 2), steps=30)
+    assert pdist(optimizer.ask(count=6), "chebyshev").min() >= 0.0099
+
+
+def test_it_follows_at_a_slow_pace_after_a_first_burst():
+    optimizer, losses = Optimizer(Box([-5, -5], [5, 5]), minimize=True), []
+    for time in [*np.linspace(0, 0.001, 50), *range(1, 31)]:
+        point = optimizer.ask(time)
+        losses.append(circling_bowl(point, time))
+        optimizer.tell(point, losses[-1])
+    assert np.mean(losses[-15:]) < 2  # the centre's is 9

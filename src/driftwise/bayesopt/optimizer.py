@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import KW_ONLY
 from functools import cached_property
 from os import PathLike
@@ -18,8 +19,9 @@ from driftwise.atomic import replacing
 from driftwise.bayesopt import saving
 from driftwise.bayesopt.kernels import LogNormal, Sites
 from driftwise.bayesopt.search import Domain, search
+from driftwise.bayesopt.shocks import Shock, likeliest, standardised
 from driftwise.bayesopt.spaces import Range, Space
-from driftwise.bayesopt.surrogate import Belief, Surrogate, objective_kernel
+from driftwise.bayesopt.surrogate import Belief, Frame, Surrogate, objective_kernel
 from driftwise.bayesopt.trials import SAME_POINT, Moment, Time, Trial, Trials
 from driftwise.domains import Box as Box
 from driftwise.domains import Simplex as Simplex
@@ -27,15 +29,16 @@ from driftwise.errors import InputError, StateError
 from driftwise.parameters import Options, Parameter, method_takes, parameter
 from driftwise.plottable import Plottable
 
-OPTIMISM = 1.05  # deviations added to the mean, to rate a point
-DOME = 5.0  # in deviations of the values. Without it the corners, being least known, draw most exploration.
+OPTIMISM = 0.9  # deviations added to the mean, to rate a point
+DOME = 6.0  # in deviations of the values. Without it the corners, being least known, draw most exploration.
+MIDDLE = 5  # points that the middle of the domain counts as, in placing the dome
 ITERATIONS, FIRST_ITERATIONS = 4, 15  # of L-BFGS in a refit
 FIRST_FIT = 5  # results, before which the priors stand
+FIRST_SHOCK = 8  # results, before which none is a surprise
 RECENT = 30  # results that are not forgotten, since the hyperparameters are learnt from neighbours in time
 PROBES = 20  # latest points, and as many random ones, at which relevance is measured
 NEGLIGIBLE = 3e-4  # relevance below which a result is forgotten
-TEMPERED = 50.0  # a shortfall from the best value counts for less beyond this many times the median one
-DISASTER = 30.0  # a shortfall this many times the next smaller counts as that one
+CLEARANCE = 0.01  # from a pending point, as a share of a range
 BARRED = 1e6  # taken off a score, for a point that will do only if no other does
 FAILURE_NOISE = LogNormal("noise", 0.1, 0.1)  # all but fixed: a few zeros and ones cannot tell it
 
@@ -100,7 +103,7 @@ class Optimizer(Plottable):
         self.domain, self.options = domain, SearchOptions.of(options)
         self._vertices = domain.vertices() if options.space_kernel == "linear" else None
         kernel = objective_kernel(domain.dimensions, options.space_kernel, options.time_kernel)
-        self._objective = Surrogate(kernel, DOME if options.space_kernel == "matern" else 0.0)
+        self._objective = Surrogate(kernel)
         self._failure = Surrogate(kernel, noise=FAILURE_NOISE)
         self._trials = Trials()
         self._remembered: list[Trial] = []
@@ -115,9 +118,17 @@ class Optimizer(Plottable):
         if count is not None:
             return [self.ask(time) for _ in range(_COUNT.checked(count, "count"))]
         now = self._trials.moment(time)
-        units, optimum = self._propose(now)
+        units, optimum = self._propose(now, self._trials.pending, self._random())
         self._trials.add(Trial(units, None if time is None else now, asked=True, optimum=optimum))
         return self.domain.from_unit(units)
+
+    def suggest(self, time: Time | None, running: Sequence[Any], seed: int) -> Any:
+        """What `ask` would give if the `running` points were pending too, for those who keep track of them elsewhere.
+
+        It changes nothing. Each `seed` searches differently.
+        """
+        now, others = self._trials.moment(time), [Trial(self._units(each)[0], None, True) for each in running]
+        return self.domain.from_unit(self._propose(now, self._trials.pending + others, self._random(seed))[0])
 
     def tell(self, point: Any, value: float, time: Time | None = None) -> None:
         """Record the objective's value at `point` and `time`, by default the time for which it was asked.
@@ -141,7 +152,9 @@ class Optimizer(Plottable):
     def best(self, time: Time | None = None) -> Any:
         """The point with the best posterior mean at `time`. It changes nothing."""
         now, belief = self._trials.moment(time), self._belief()
-        return self.domain.from_unit(self._search(belief, now, 0.0, belief.sites.points[:0])[1])
+        return self.domain.from_unit(
+            self._search(belief, now, 0.0, belief.sites.points[:0], self._random())[1]
+        )
 
     def predict(self, points: Any, time: Time | None = None) -> tuple[Floats, Floats]:
         """The posterior mean and standard deviation of the objective at each point, without the noise."""
@@ -155,14 +168,14 @@ class Optimizer(Plottable):
         trials, held = self._trials.all, set(self._remembered)
         facts = {key: [getattr(each, key) for each in trials] for key in ("time", "value", "status")}
         frame = pd.DataFrame(facts | {"remembered": [each in held for each in trials]}).rename_axis("trial")
-        points = self._frame([each.units for each in trials])
+        points = self._table([each.units for each in trials])
         return frame.join(points.rename(columns={key: f"{key}_parameter" for key in frame.columns}))
 
     @property
     def path(self) -> pd.DataFrame:
         """By time, the point that was thought best when a trial was asked for."""
         optima = {each.time: each.optimum for each in self._trials.finished if each.optimum is not None}
-        return self._frame(list(optima.values())).set_axis(pd.Index(list(optima), name="time"))
+        return self._table(list(optima.values())).set_axis(pd.Index(list(optima), name="time"))
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write `state_dict` as JSON. The file appears whole or not at all."""
@@ -235,31 +248,36 @@ class Optimizer(Plottable):
         options = "".join(f", {key}={value!r}" for key, value in self.options.changed().items())
         return f"Optimizer({domain}{options})"
 
-    def _propose(self, now: Moment) -> tuple[Floats, Floats | None]:
+    def _propose(
+        self, now: Moment, pending: list[Trial], random: np.random.Generator
+    ) -> tuple[Floats, Floats | None]:
         """The next unit point, and the one that seems best."""
-        pending, fitted = self._trials.pending[-self.options.window :], self._fitted
+        pending, fitted = pending[-self.options.window :], self._fitted
         taken = np.array([each.units for each in pending]).reshape(-1, self.domain.dimensions)
         if fitted.objective is None or len(self._remembered) < min(self.options.design, self.options.window):
-            units = self.domain.sample(self._random(), 32)
-            if not self._trials.all:  # the middle is nearest to an optimum that could be anywhere
+            units = self.domain.sample(random, 32)
+            if not (
+                pending or self._trials.all
+            ):  # the middle is nearest to an optimum that could be anywhere
                 return units[np.argmin(((units - 0.5) ** 2).sum(axis=1))], None
-            return units[
-                np.argmin(np.maximum(self._risk(units, now)[0], 0.0) + BARRED * _among(units, taken))
-            ], None
+            risk = np.maximum(self._risk(units, now)[0], 0.0)
+            return units[np.argmin(risk + BARRED * _crowding(units, taken))], None
         times = [now if each.time is None else each.time for each in pending]
         belief = fitted.objective.believing(self._sites(taken, times)) if pending else fitted.objective
         proposals: list[Floats] = []
         for _ in range(self.options.q):
             if proposals:
                 belief = belief.believing(self._sites(taken[-1:], [now]))
-            units, optimum = self._search(belief, now, OPTIMISM, taken)
+            units, optimum = self._search(belief, now, OPTIMISM, taken, random)
             proposals.append(units)
             taken = np.vstack([taken, units])
         if len(proposals) > 1:
             units = proposals[belief.predict(self._sites(np.array(proposals), [now]))[0].argmax()]
         return units, optimum
 
-    def _search(self, belief: Belief, now: Moment, optimism: float, taken: Floats) -> tuple[Floats, Floats]:
+    def _search(
+        self, belief: Belief, now: Moment, optimism: float, taken: Floats, random: np.random.Generator
+    ) -> tuple[Floats, Floats]:
         times, worst = self._trials.paces([now]), belief.values.min() - 1.0
 
         def rate(units: Floats) -> tuple[Floats, Floats]:
@@ -267,11 +285,11 @@ class Optimizer(Plottable):
             score, (risk, doubt) = mean + optimism * deviation, self._risk(units, now)
             # A point has the benefit of the doubt, so that one accident does not condemn it.
             score -= np.clip(risk - doubt, 0.0, 1.0) * np.maximum(score - worst, 1.0)
-            return score - BARRED * _among(units, taken), mean - BARRED * self._beside_failure(units)
+            return score - BARRED * _crowding(units, taken), mean - BARRED * self._beside_failure(units)
 
         if self._vertices is None:
             starts = np.array([each.units for each in self._remembered])
-            return search(self.domain, rate, starts[-RECENT:], self._random())
+            return search(self.domain, rate, starts[-RECENT:], random)
         score, mean = rate(self._vertices)  # the score is convex, so a vertex is best
         return self._vertices[score.argmax()], self._vertices[mean.argmax()]
 
@@ -297,19 +315,42 @@ class Optimizer(Plottable):
         return self._fit(learn=False)
 
     def _fit(self, learn: bool) -> _Fitted:
-        def fit(surrogate: Surrogate, trials: list[Trial], values: Floats) -> Belief:
-            sites = self._sites(np.array([each.units for each in trials]), [each.time for each in trials])
-            iterations = FIRST_ITERATIONS if len(trials) == FIRST_FIT else ITERATIONS
-            return surrogate.fit(sites, values, iterations if learn and len(trials) >= FIRST_FIT else 0)
+        def iterations(count: int) -> int:
+            return (
+                0
+                if not learn or count < FIRST_FIT
+                else FIRST_ITERATIONS
+                if count == FIRST_FIT
+                else ITERATIONS
+            )
 
-        latest = self._trials.finished[-self.options.window :]
+        latest, held, failure = self._trials.finished[-self.options.window :], self._remembered, None
         failed = np.array([each.status == "failed" for each in latest], dtype=float)
-        failure = fit(self._failure, latest, failed) if failed.any() else None
-        if not self._remembered:
+        if failed.any():
+            failure = self._failure.fit(self._sites_of(latest), failed, Frame(), iterations(len(latest)))
+        if not held:
             return _Fitted(None, 0.0, 1.0, failure)
-        sign = -1.0 if self.options.minimize else 1.0
-        values, level, unit = _standardised(sign * np.array([each.value for each in self._remembered]))
-        return _Fitted(fit(self._objective, self._remembered, values), sign * level, sign * unit, failure)
+        sign, sites = -1.0 if self.options.minimize else 1.0, self._sites_of(held)
+        values, level, unit = standardised(sign * np.array([each.value for each in held]))
+        shocks = [each.shock for each in held]
+        if learn and len(held) >= FIRST_SHOCK:  # before the hyperparameters bend to explain it
+            shocks = likeliest(
+                shocks, lambda each: self._objective.fit(sites, values, self._frame(sites, each)).loss
+            )
+            for trial, shock in zip(held, shocks, strict=True):
+                trial.shock = shock
+        objective = self._objective.fit(sites, values, self._frame(sites, shocks), iterations(len(held)))
+        return _Fitted(objective, sign * level, sign * unit, failure)
+
+    def _frame(self, sites: Sites, shocks: list[Shock]) -> Frame:
+        """The dome's centre starts in the middle, and follows the latest points in all but their choices."""
+        recent = sites.points[-RECENT:] * (self.domain.ordered if isinstance(self.domain, Space) else 1)
+        return Frame(
+            dome=DOME if self.options.space_kernel == "matern" else 0.0,
+            centre=recent.sum(axis=0) / (len(recent) + MIDDLE),
+            breaks=[time for time, each in zip(sites.times, shocks, strict=True) if each == "break"],
+            accidents=[i for i, each in enumerate(shocks) if each == "accident"],
+        )
 
     def _forget(self) -> bool:
         """Drop the result that tells least about the present, if that is next to nothing or the model is full."""
@@ -321,6 +362,8 @@ class Optimizer(Plottable):
         older, latest = by_time[:-spared], by_time[-min(spared, PROBES) :]
         points = np.vstack([belief.sites.points[latest], 2 * self.domain.sample(self._random(), PROBES) - 1])
         relevance = belief.relevance(Sites(points, np.ones(1)))[older]
+        # A break is held while anything from before it is.
+        relevance[1:][[self._remembered[i].shock == "break" for i in older[1:]]] = np.inf
         if relevance.min() > NEGLIGIBLE and len(self._remembered) <= self.options.window:
             return False
         del self._remembered[older[relevance.argmin()]]
@@ -333,6 +376,9 @@ class Optimizer(Plottable):
 
     def _sites(self, units: Floats, times: Sequence[Moment]) -> Sites:
         return Sites(2 * units - 1, self._trials.paces(times))
+
+    def _sites_of(self, trials: list[Trial]) -> Sites:
+        return self._sites(np.array([each.units for each in trials]), [each.time for each in trials])
 
     def _units(self, points: Any) -> Floats:
         if isinstance(self.domain, Space):
@@ -349,42 +395,30 @@ class Optimizer(Plottable):
             raise InputError(f"A point needs {self.domain.dimensions} finite coordinates; got {points!r}.")
         return self.domain.to_unit(array)
 
-    def _frame(self, units: list[Floats]) -> pd.DataFrame:
+    def _table(self, units: list[Floats]) -> pd.DataFrame:
         points: list[Any] = [self.domain.from_unit(each) for each in units]
         if isinstance(self.domain, Space):
-            return pd.DataFrame(points, columns=list(self.domain.ranges))
+            frame = pd.DataFrame(points, columns=list(self.domain.ranges), dtype=object)
+            return frame.apply(_typed)
         return pd.DataFrame(points, columns=[f"x{i}" for i in range(self.domain.dimensions)])
 
-    def _random(self) -> np.random.Generator:
-        return np.random.default_rng([self.options.seed, self._dropped + len(self._trials.all)])
+    def _random(self, *more: int) -> np.random.Generator:
+        return np.random.default_rng([self.options.seed, self._dropped + len(self._trials.all), *more])
+
+
+def _typed(column: "pd.Series[Any]") -> "pd.Series[Any]":
+    """Values of several types stay as they are, or None would become NaN and 1 would become 1.0."""
+    return column if len(set(map(type, column))) > 1 else column.infer_objects()
 
 
 def _number(value: Any) -> float:
-    number = np.asarray(value)  # an objective of one coordinate gives an array of one entry
-    if not (number.size == 1 and number.dtype.kind in "biuf"):
-        raise InputError(
-            f"The objective's value must be one number; got {value!r}. For a failure, call fail."
-        )
-    return float(number.item()) if np.isfinite(number) else math.nan
+    with suppress(TypeError, ValueError, RuntimeError, OverflowError):
+        number = (value if hasattr(value, "item") else np.asarray(value)).item()  # as of an array or a tensor
+        return float(number) if math.isfinite(number) else math.nan
+    raise InputError(f"The objective's value must be one number; got {value!r}. For a failure, call fail.")
 
 
-def _standardised(values: Floats) -> tuple[Floats, float, float]:
-    """Values of mean 0 and deviation 1, and that level and unit. Disasters are tempered, or they hide the rest."""
-    size = np.abs(values).max() or 1.0
-    best = values.max() / size
-    shortfalls = best - values / size
-    limit = 1.0
-    if shortfalls.any():
-        ranked = np.sort(shortfalls[shortfalls > 0])
-        upper = ranked[(len(ranked) - 1) // 2 :]
-        ordinary = upper[np.r_[upper[1:] > DISASTER * upper[:-1], True].argmax()]
-        limit = TEMPERED * upper[0]
-        ratios = np.minimum(shortfalls, ordinary) / limit
-        shortfalls = np.where(ratios > 1, 2 - 1 / np.maximum(ratios, 1), ratios)
-    mean, deviation = shortfalls.mean(), shortfalls.std() or 1.0
-    return (mean - shortfalls) / deviation, size * (best - limit * mean), size * limit * deviation
-
-
-def _among(units: Floats, taken: Floats) -> Bools:
-    among: Bools = (cdist(units, taken, "chebyshev") <= SAME_POINT).any(axis=1)
-    return among
+def _crowding(units: Floats, taken: Floats) -> Floats:
+    """For each point, 1 for each taken one that it equals, and less for one that it is merely near."""
+    crowding: Floats = np.maximum(1 - cdist(units, taken, "chebyshev") / CLEARANCE, 0.0).sum(axis=1)
+    return crowding

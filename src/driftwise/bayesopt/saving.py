@@ -37,6 +37,7 @@ def describe_trial(trial: Trial) -> dict[str, Any]:
         "asked": trial.asked,
         "status": trial.status,
         "value": trial.value if trial.status == "done" else None,
+        "shock": trial.shock,
         "optimum": None if trial.optimum is None else trial.optimum.tolist(),
     }
 
@@ -49,6 +50,7 @@ def build_trial(described: dict[str, Any]) -> Trial:
         asked=described["asked"],
         status=status,
         value=float(described["value"]) if status == "done" else np.nan,
+        shock=described["shock"],
         optimum=None if optimum is None else np.array(optimum, dtype=float),
     )
 

@@ -1,7 +1,7 @@
 """Named parameters, and the unit coordinates in which an optimiser sees them."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from itertools import product
 from numbers import Real as Number
@@ -70,14 +70,13 @@ class Integer(Real):
     high: int = parameter(help="The greatest value.")
 
     def encode(self, value: Any, name: str) -> Floats:
-        if not (
-            isinstance(value, Number) and float(value).is_integer() and self.low <= float(value) <= self.high
-        ):
+        whole = isinstance(value, Number) and float(value).is_integer()
+        if not (whole and self.low <= value <= self.high):
             raise InputError(f"{name} must be a whole number in {self}; got {value!r}.")
         return super().encode(value, name)
 
     def decode(self, units: Floats) -> Any:
-        return round(super().decode(units))
+        return min(max(round(super().decode(units)), self.low), self.high)  # a float may not hold the ends
 
     def nearest(self, units: Floats) -> Floats:
         return self._units(np.round(self._values(np.clip(units, 0.0, 1.0))))
@@ -94,9 +93,9 @@ class Choice:
 
     def __post_init__(self) -> None:
         # A set has no order from run to run, so a seed would not repeat its run.
-        if isinstance(self.values, str) or not isinstance(self.values, Sequence | np.ndarray):
+        if isinstance(self.values, str | set | frozenset) or not isinstance(self.values, Collection):
             raise InputError(f"A Choice takes a list of values; got {self.values!r}.")
-        values = tuple(self.values.tolist() if isinstance(self.values, np.ndarray) else self.values)
+        values = tuple(_plain(each) for each in self.values)
         object.__setattr__(self, "values", values)
         if not values or any(self._position(value) != i for i, value in enumerate(values)):
             raise InputError(f"A Choice needs at least one value, and each only once; got {values!r}.")
@@ -122,8 +121,15 @@ class Choice:
 
     def _position(self, value: Any) -> int | None:
         """Values of its own type come first, so that 1, 1.0 and True can be different choices."""
-        equal = [i for i, each in enumerate(self.values) if each is value or (each == value) in (True,)]
-        return min(equal, key=lambda i: type(self.values[i]) is not type(value), default=None)
+        equal = [
+            i for i, each in enumerate(self.values) if each is value or _plain(each == _plain(value)) is True
+        ]
+        return min(equal, key=lambda i: type(self.values[i]) is not type(_plain(value)), default=None)
+
+
+def _plain(value: Any) -> Any:
+    """NumPy's numbers and arrays as Python's, which can be compared and saved."""
+    return value.tolist() if isinstance(value, np.ndarray | np.number | np.bool_ | np.str_) else value
 
 
 Range = Real | Choice
@@ -140,6 +146,9 @@ class Space:
                 raise InputError(f"A space maps names to a Real, Integer or Choice; got {name!r}: {each!r}.")
             self._columns[name] = slice(self.dimensions, self.dimensions + each.width)
             self.dimensions += each.width
+        self.ordered = np.array(
+            [isinstance(each, Real) for each in ranges.values() for _ in range(each.width)]
+        )
 
     def check_searchable(self) -> None:
         if not self.ranges:

@@ -1,8 +1,9 @@
 """The optimiser's model of an objective: a Gaussian process with any kernel, at any real times."""
 
+from collections.abc import Sequence
 from functools import reduce
 from operator import add
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
@@ -12,13 +13,16 @@ from driftwise.bayesopt.gp import NOISE_FLOOR
 from driftwise.bayesopt.kernels import Constant, Cycle, Fading, Kernel, LogNormal, Matern, Named, Power, Sites
 from driftwise.numerics.lbfgs import backtrack, next_step, no_curvature, remember
 
-NOISE = LogNormal("noise", 0.03, 2.0)
+NOISE = LogNormal("noise", 0.015, 2.0)
 # The priors' medians of the length and period of each component, in evaluations.
 TIME_KERNELS = {
     "gabor": [(50.0, 1000.0)],
     "spectral-mixture": [(50.0, 1000.0), (50.0, 80.0), (50.0, 20.0)],
     "static": [],
 }
+ACCIDENT_NOISE = 2.0  # added to the variance of such a result
+BREAK = 300.0  # the pause, in evaluations, that a break counts as
+BASELINE = 6  # latest points, with whose average others are contrasted
 TOLERANCE = 0.01  # a refit stops once a step promises a smaller gain in log posterior
 
 
@@ -56,19 +60,38 @@ def objective_kernel(dimensions: int, space_kernel: str, time_kernel: str) -> Ke
     return kernel
 
 
-class Belief:
-    """The posterior after `values` at `sites`. `dome` is how far the prior mean falls from the centre to a corner."""
+class Frame(NamedTuple):
+    """What a belief takes as given, besides its hyperparameters."""
 
-    def __init__(self, kernel: Kernel, hyper: Named, sites: Sites, values: Floats, dome: float) -> None:
-        self.kernel, self.hyper, self.sites, self.values, self.dome = kernel, hyper, sites, values, dome
-        gram, self._backward = kernel(hyper, sites, sites)
+    dome: float = 0.0  # how far the prior mean falls from the centre to a corner
+    centre: Floats | float = 0.0
+    breaks: Sequence[float] = ()  # their times
+    accidents: Sequence[int] = ()  # their positions among the observations
+
+    def place(self, sites: Sites) -> Sites:
+        later_breaks = (sites.times[:, None] < self.breaks).sum(axis=1)
+        return Sites(sites.points - self.centre, sites.times - BREAK * later_breaks)
+
+    def prior_mean(self, placed: Sites) -> Floats:
+        mean: Floats = self.dome * (1 / 3 - (placed.points**2).mean(axis=1))
+        return mean
+
+
+class Belief:
+    """The posterior after `values` at `sites`."""
+
+    def __init__(self, kernel: Kernel, hyper: Named, sites: Sites, values: Floats, frame: Frame) -> None:
+        self.kernel, self.hyper, self.sites, self.values, self.frame = kernel, hyper, sites, values, frame
+        self._placed = frame.place(sites)
+        gram, self._backward = kernel(hyper, self._placed, self._placed)
         gram.flat[:: len(gram) + 1] += np.exp(hyper[NOISE.name]) + NOISE_FLOOR
+        gram[list(frame.accidents), list(frame.accidents)] += ACCIDENT_NOISE
         factor, singular = lapack.dpotrf(gram, lower=True)
         if singular:
             self.loss = np.inf
             return
         self._whitener: Floats = lapack.dtrtri(factor, lower=True)[0]
-        self._whitened = self._whitener @ (values - self._prior_mean(sites))
+        self._whitened = self._whitener @ (values - frame.prior_mean(self._placed))
         self.loss = 0.5 * self._whitened @ self._whitened + np.log(factor.diagonal()).sum()
 
     def add_loss_gradient(self, gradient: Named) -> None:
@@ -84,21 +107,23 @@ class Belief:
         return mean, np.sqrt(np.maximum(variance, 0.0))
 
     def contrast(self, sites: Sites) -> tuple[Floats, Floats]:
-        """The mean at sites of one time, and the deviation of each one's difference from the best of them.
+        """The mean at sites of one time, and the deviation of each one's difference from the latest points' average.
 
         Doubt about a level that all points share is then no reason to explore.
         """
-        mean, variance, explained = self._explain(sites)
-        best = mean.argmax()
-        prior, _ = self.kernel(self.hyper, sites, Sites(sites.points[[best]], sites.times))
-        shared = prior[:, 0] - explained @ explained[best]
-        return mean, np.sqrt(np.maximum(variance + variance[best] - 2 * shared, 0.0))
+        count, latest = len(sites.points), Sites(self.sites.points[-BASELINE:], sites.times)
+        both = Sites(np.vstack([sites.points, latest.points]), sites.times)
+        mean, variance, explained = self._explain(both)
+        prior, _ = self.kernel(self.hyper, self.frame.place(both), self.frame.place(latest))
+        shared = prior.mean(axis=1) - explained @ explained[count:].mean(axis=0)
+        doubt = variance + shared[count:].mean() - 2 * shared
+        return mean[:count], np.sqrt(np.maximum(doubt[:count], 0.0))
 
     def believing(self, sites: Sites) -> "Belief":
         """Kriging believer: the posterior if `sites` turned out as expected. No mean moves, but doubt falls."""
         both = Sites(np.vstack([self.sites.points, sites.points]), np.r_[self.sites.times, sites.times])
         believed = Belief(
-            self.kernel, self.hyper, both, np.r_[self.values, self.predict(sites)[0]], self.dome
+            self.kernel, self.hyper, both, np.r_[self.values, self.predict(sites)[0]], self.frame
         )
         return believed if np.isfinite(believed.loss) else self
 
@@ -110,20 +135,17 @@ class Belief:
         return shares
 
     def _explain(self, sites: Sites) -> tuple[Floats, Floats, Floats]:
-        explained = self.kernel(self.hyper, sites, self.sites)[0] @ self._whitener.T
-        variance = self.kernel.diagonal(self.hyper, sites) - (explained**2).sum(axis=1)
-        return self._prior_mean(sites) + explained @ self._whitened, variance, explained
-
-    def _prior_mean(self, sites: Sites) -> Floats:
-        mean: Floats = self.dome * (1 / 3 - (sites.points**2).mean(axis=1))
-        return mean
+        placed = self.frame.place(sites)
+        explained = self.kernel(self.hyper, placed, self._placed)[0] @ self._whitener.T
+        variance = self.kernel.diagonal(self.hyper, placed) - (explained**2).sum(axis=1)
+        return self.frame.prior_mean(placed) + explained @ self._whitened, variance, explained
 
 
 class Surrogate:
     """A kernel, and its MAP hyperparameters so far."""
 
-    def __init__(self, kernel: Kernel, dome: float = 0.0, noise: LogNormal = NOISE) -> None:
-        self.kernel, self.dome, self._priors = kernel, dome, [noise, *kernel.priors()]
+    def __init__(self, kernel: Kernel, noise: LogNormal = NOISE) -> None:
+        self.kernel, self._priors = kernel, [noise, *kernel.priors()]
         sizes = [each.size for each in self._priors]
         self._centre = np.repeat(np.log([each.median for each in self._priors]), sizes)
         self._width = np.repeat([each.width for each in self._priors], sizes)
@@ -145,11 +167,11 @@ class Surrogate:
         for name, array in ({"logs": self.logs} | self.curvature._asdict()).items():
             array[...] = np.reshape(state[name], array.shape)
 
-    def fit(self, sites: Sites, values: Floats, iterations: int) -> Belief:
+    def fit(self, sites: Sites, values: Floats, frame: Frame, iterations: int = 0) -> Belief:
         """Move the hyperparameters by at most `iterations` steps of L-BFGS, and condition on them."""
 
         def at(logs: Floats) -> tuple[Belief, float]:
-            belief = Belief(self.kernel, self.named(logs), sites, values, self.dome)
+            belief = Belief(self.kernel, self.named(logs), sites, values, frame)
             return belief, belief.loss + 0.5 * (((logs - self._centre) / self._width) ** 2).sum()
 
         belief, loss = at(self.logs)

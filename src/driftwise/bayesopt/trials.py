@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from numbers import Integral, Real
-from typing import Any, Literal, cast
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
 from driftwise.arrays import Floats
+from driftwise.bayesopt.shocks import Shock
 from driftwise.errors import InputError
 
 Time = float | date | np.datetime64 | str
@@ -29,6 +30,7 @@ class Trial:
     asked: bool
     status: Literal["pending", "done", "failed"] = "pending"
     value: float = math.nan
+    shock: Shock = None
     optimum: Floats | None = None  # the unit point that was thought best when this one was asked for
 
 
@@ -55,10 +57,11 @@ class Trials:
     def finish(self, units: Floats, value: float, time: Time | None) -> Trial:
         """Record a result, NaN for a failure, against the pending trial at that point if there is one."""
         now = self.moment(time)
-        if not (waiting := self._waiting(units, SAME_POINT)):
+        waiting = self._waiting(units, SAME_POINT)
+        # An ask for a later time does not explain a second result for this one.
+        if all(time is not None and each.time is not None and each.time > now for each in waiting):
             self._refuse_repeat(units, value, None if time is None else now)
-            waiting = self._waiting(units, ROUNDED)
-        if waiting:
+        if waiting := waiting or self._waiting(units, ROUNDED):
             trial = min(waiting, key=lambda each: (each.time != now, np.abs(each.units - units).max()))
             self.pending.remove(trial)
             trial.time = trial.time if time is None and trial.time is not None else now
@@ -96,11 +99,17 @@ class Trials:
         return rounded
 
     def _pace(self) -> float:
-        """Taken over long runs of results, so that neither batches nor pauses mislead it. 0 if unknown."""
+        """Taken over long runs of results, so that neither batches nor pauses mislead it. 0 if unknown.
+
+        A far slower pace of late takes over, or the results after a first burst would all seem unrelated.
+        """
         times = self._elapsed([each.time for each in self.finished[-PACED_BY:]])
-        run = max(len(times) // 4, 1)
-        spans = times[run:] - times[:-run]
-        return float(np.median(spans[spans > 0])) / run if spans.any() else 0.0
+        gaps = _mean_gaps(times)
+        pace = float(np.median(gaps[gaps > 0])) if gaps.any() else 0.0
+        for latest in (32, 8):
+            if len(times) > latest and (recent := float(np.median(_mean_gaps(times[-latest:])))) > 4 * pace:
+                pace = recent
+        return pace
 
     def _elapsed(self, times: Sequence[Moment]) -> Floats:
         latest = self.finished[-1].time
@@ -130,6 +139,12 @@ class Trials:
                 )
 
 
+def _mean_gaps(times: Floats) -> Floats:
+    """Within each run of a quarter of the times."""
+    run = max(len(times) // 4, 1)
+    return (times[run:] - times[:-run]) / run
+
+
 def _key(units: Floats) -> bytes:
     return (np.round(units, 9) + 0.0).tobytes()
 
@@ -138,7 +153,7 @@ def _checked(time: Any) -> Moment:
     if (
         isinstance(time, Real)
         and not isinstance(time, bool | np.timedelta64)
-        and -1e300 < cast(float, time) < 1e300
+        and -1e300 < (time if isinstance(time, int) else float(time)) < 1e300
     ):
         return int(time) if isinstance(time, Integral) else float(time)
     if isinstance(time, date | np.datetime64 | str):

@@ -1,5 +1,6 @@
 """The figure of an optimiser's search."""
 
+import pandas as pd
 import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
@@ -43,5 +44,8 @@ def path_figure(optimizer: Optimizer) -> go.Figure:
     figure.add_scatter(
         x=values["time"], y=values["value"], name="Value", showlegend=False, row=panels, col=1, **dots
     )
-    figure.update_yaxes(title="Value", row=panels).update_xaxes(title="Time", row=panels)
+    vast = 0 < values["value"].min() < values["value"].max() / 1000  # or one value would flatten the rest
+    figure.update_yaxes(title="Value", type="log" if vast else "linear", row=panels)
+    zoned = isinstance(history["time"].dtype, pd.DatetimeTZDtype)
+    figure.update_xaxes(title="Time (UTC)" if zoned else "Time", row=panels)
     return finish(figure, "The optimum's path", height=150 * panels)
