@@ -38,7 +38,7 @@ def test_each_kernels_gradient_and_diagonal(space_kernel, time_kernel):
     logs = model.logs + np.random.default_rng(1).normal(0, 0.5, len(model.logs))
 
     def belief(at):
-        return Belief(model.kernel, model.named(at), SITES, VALUES, Frame(1.0, 0.2, [-20.0], [3]))
+        return Belief(model.kernel, model.named(at), SITES, VALUES, Frame(1.0, 0.2, 1.5, [-20.0], [3]))
 
     gradient = np.zeros(len(logs))
     belief(logs).add_loss_gradient(model.named(gradient))

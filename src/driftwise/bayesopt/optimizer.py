@@ -30,7 +30,9 @@ from driftwise.parameters import Options, Parameter, method_takes, parameter
 from driftwise.plottable import Plottable
 
 OPTIMISM = 0.9  # deviations added to the mean, to rate a point
+COARSE_OPTIMISM = 1.2  # where some parameter has no small steps, which would explore for next to nothing
 DOME = 6.0  # in deviations of the values. Without it the corners, being least known, draw most exploration.
+CHOICE = 0.45  # how far apart two choices are, beside the ends of a range
 MIDDLE = 5  # points that the middle of the domain counts as, in placing the dome
 ITERATIONS, FIRST_ITERATIONS = 4, 15  # of L-BFGS in a refit
 FIRST_FIT = 5  # results, before which the priors stand
@@ -264,11 +266,12 @@ class Optimizer(Plottable):
             return units[np.argmin(risk + BARRED * _crowding(units, taken))], None
         times = [now if each.time is None else each.time for each in pending]
         belief = fitted.objective.believing(self._sites(taken, times)) if pending else fitted.objective
+        optimism = COARSE_OPTIMISM if isinstance(self.domain, Space) and self.domain.coarse else OPTIMISM
         proposals: list[Floats] = []
         for _ in range(self.options.q):
             if proposals:
                 belief = belief.believing(self._sites(taken[-1:], [now]))
-            units, optimum = self._search(belief, now, OPTIMISM, taken, random)
+            units, optimum = self._search(belief, now, optimism, taken, random)
             proposals.append(units)
             taken = np.vstack([taken, units])
         if len(proposals) > 1:
@@ -344,10 +347,17 @@ class Optimizer(Plottable):
 
     def _frame(self, sites: Sites, shocks: list[Shock]) -> Frame:
         """The dome's centre starts in the middle, and follows the latest points in all but their choices."""
-        recent = sites.points[-RECENT:] * (self.domain.ordered if isinstance(self.domain, Space) else 1)
+        recent = sites.points[-RECENT:]
+        centre, scale = recent.sum(axis=0) / (len(recent) + MIDDLE), np.ones(1)
+        if isinstance(self.domain, Space):  # a choice weighs as one parameter, however many values it has
+            centre = np.where(self.domain.ordered, centre, -1.0)
+            scale = np.where(self.domain.ordered, 1.0, CHOICE) * math.sqrt(
+                len(centre) / len(self.domain.ranges)
+            )
         return Frame(
             dome=DOME if self.options.space_kernel == "matern" else 0.0,
-            centre=recent.sum(axis=0) / (len(recent) + MIDDLE),
+            centre=centre,
+            scale=scale,
             breaks=[time for time, each in zip(sites.times, shocks, strict=True) if each == "break"],
             accidents=[i for i, each in enumerate(shocks) if each == "accident"],
         )

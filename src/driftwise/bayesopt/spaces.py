@@ -14,6 +14,7 @@ from driftwise.errors import InputError, unknown_choice
 from driftwise.parameters import Options, parameter
 
 MOST_VERTICES = 4096
+FEW = 20  # whole numbers, between which no step is small
 
 
 class Real(Options):
@@ -146,6 +147,10 @@ class Space:
                 raise InputError(f"A space maps names to a Real, Integer or Choice; got {name!r}: {each!r}.")
             self._columns[name] = slice(self.dimensions, self.dimensions + each.width)
             self.dimensions += each.width
+        self.coarse = any(
+            isinstance(each, Choice) or (isinstance(each, Integer) and each.high - each.low < FEW)
+            for each in ranges.values()
+        )
         self.ordered = np.array(
             [isinstance(each, Real) for each in ranges.values() for _ in range(each.width)]
         )

@@ -65,12 +65,13 @@ class Frame(NamedTuple):
 
     dome: float = 0.0  # how far the prior mean falls from the centre to a corner
     centre: Floats | float = 0.0
+    scale: Floats | float = 1.0
     breaks: Sequence[float] = ()  # their times
     accidents: Sequence[int] = ()  # their positions among the observations
 
     def place(self, sites: Sites) -> Sites:
         later_breaks = (sites.times[:, None] < self.breaks).sum(axis=1)
-        return Sites(sites.points - self.centre, sites.times - BREAK * later_breaks)
+        return Sites((sites.points - self.centre) * self.scale, sites.times - BREAK * later_breaks)
 
     def prior_mean(self, placed: Sites) -> Floats:
         mean: Floats = self.dome * (1 / 3 - (placed.points**2).mean(axis=1))
