@@ -59,7 +59,8 @@ def print_regrets(options):
     print(f"| objective | driftwise | {' | '.join(RIVALS)} | ratio | after step {DESIGN} |")
     print("|---" + "|--:" * 6 + "|")
     ratios = {}
-    for name, problem in PROBLEMS.items():
+    groups = {"seen": SEEN, "unseen": UNSEEN, "all": PROBLEMS}
+    for name, problem in groups[options.objectives].items():
         own = np.mean([run(ours, problem, seed)[0] for seed in range(5)], axis=0)
         rivals = np.mean(
             [
@@ -71,8 +72,9 @@ def print_regrets(options):
         ratios[name] = [own[first:].mean() / rivals[:, first:].mean(axis=1).min() for first in (0, DESIGN)]
         cells = [f"{each.mean():.3g}" for each in (own, *rivals)] + [f"{each:.2f}" for each in ratios[name]]
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
-    for title, names in {"seen": SEEN, "unseen": UNSEEN, "all": PROBLEMS}.items():
-        print(f"Geometric means, {title}: {gmean([ratios[name] for name in names]).round(2)}")
+    for title, names in groups.items():
+        if names.keys() <= ratios.keys():
+            print(f"Geometric means, {title}: {gmean([ratios[name] for name in names]).round(2)}")
 
 
 def print_speed(options):
@@ -112,6 +114,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("table", nargs="?", default="speed", choices=tables)
     parser.add_argument("--seeds", type=int, default=1, help="of each rival")
+    parser.add_argument("--objectives", default="all", choices=("all", "seen", "unseen"))
     parser.add_argument("--panels", nargs="*", default=[], help="more price files for tuned")
     parser.add_argument("--cache", type=Path, default=Path("build/moving-optimum"))
     arguments = parser.parse_args()

@@ -9,6 +9,8 @@ from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
 from scipy.stats import iqr, qmc
 
+import driftwise as dw
+
 STEPS = 100
 
 
@@ -105,7 +107,27 @@ def branin(x):
     return -(valley**2 + 10 * (1 - 1 / (8 * np.pi)) * np.cos(a) + 10)
 
 
-# These four take the offset from their optimum, where they are 0, in widths of their usual domain.
+def eggholder(x):
+    a, b = (1024 * x - [512, 465]).T
+    return b * np.sin(np.sqrt(np.abs(b + a / 2))) + a * np.sin(np.sqrt(np.abs(a - b)))
+
+
+def michalewicz(x):
+    return (np.sin(np.pi * x) * np.sin(np.pi * x**2 * [1, 2]) ** 20).sum(axis=1)
+
+
+def hartmann3(x):
+    rates = [[3, 10, 30], [0.1, 10, 35]] * 2
+    centres = [[3689, 1170, 2673], [4699, 4387, 7470], [1091, 8732, 5547], [381, 5743, 8828]]
+    return np.exp(-(rates * (x[:, None] - np.divide(centres, 1e4)) ** 2).sum(axis=2)) @ [1.0, 1.2, 3.0, 3.2]
+
+
+def dixon_price(x):
+    z = 4 * x - 2
+    return -((z[:, 0] - 1) ** 2 + (2 * z[:, 1:] ** 2 - z[:, :-1]) ** 2 @ np.arange(2, z.shape[1] + 1))
+
+
+# These take the offset from their optimum, in widths of their usual domain.
 def ackley(offset):
     z = 65.536 * offset
     ripples = np.exp(np.cos(2 * np.pi * z).mean(axis=1))
@@ -126,6 +148,23 @@ def levy(offset):
 def rastrigin(offset):
     z = 10.24 * offset
     return -(z**2 + 10 - 10 * np.cos(2 * np.pi * z)).sum(axis=1)
+
+
+def goldstein_price(offset):
+    a, b = (4 * offset - [0, 1]).T
+    first = 1 + (a + b + 1) ** 2 * (19 - 14 * a + 3 * a**2 - 14 * b + 6 * a * b + 3 * b**2)
+    return -first * (30 + (2 * a - 3 * b) ** 2 * (18 - 32 * a + 12 * a**2 + 48 * b - 36 * a * b + 27 * b**2))
+
+
+def powell(offset):
+    a, b, c, d = 9 * offset.T
+    return -((a + 10 * b) ** 2 + 5 * (c - d) ** 2 + (b - 2 * c) ** 4 + 10 * (a - d) ** 4)
+
+
+def zakharov(offset):
+    z = 15 * offset
+    weighted = z @ np.arange(1, z.shape[1] + 1) / 2
+    return -(squares(z) + weighted**2 + weighted**4)
 
 
 def travelling(landscape, dimensions, stops, progress):
@@ -183,6 +222,36 @@ class Digits:
         return (guesses == labels[trained:]).mean(axis=1)
 
 
+class Covariances:
+    """The half-life and shrinkage of a forecast of 36 stocks' covariance, scored by the next 50 days' likelihood.
+
+    The change is the market's own, over 20 years. Regret is taken against the best setting of a grid.
+    """
+
+    dimensions = 2
+
+    def evaluate(self, point, step, random):
+        score = self.likelihood(step, *point)
+        return score, self.maxima[step] - score
+
+    @cached_property
+    def maxima(self):
+        grid = np.linspace(0, 1, 13)
+        return [max(self.likelihood(step, a, b) for a in grid for b in grid) for step in range(STEPS)]
+
+    @cached_property
+    def returns(self):
+        return np.log(np.asarray(dw.load("nyse-o").relatives))
+
+    def likelihood(self, step, memory, shrinkage):
+        past, coming = np.split(self.returns[50 * step + 1 :][:550], [500])
+        weights = 0.5 ** (np.arange(500)[::-1] / (5 * 200**memory))
+        sample = past.T * weights @ past / weights.sum()
+        forecast = sample + 100 ** (shrinkage - 1) * (np.diag(sample.diagonal()) - sample)
+        distances = (coming.T * np.linalg.solve(forecast, coming.T)).sum(axis=0)
+        return -0.5 * (distances.mean() + np.linalg.slogdet(forecast)[1])
+
+
 # The defaults were chosen on these, among others.
 SEEN = {
     "circling bowl": Function(2, lambda x, t: -squares(x - circle(1.5 * t)), 0.01),
@@ -194,9 +263,6 @@ SEEN = {
     "Shekel 5, swept": Function(3, lambda x, t: shekel(with_time(x, t)), 0.02),
     "moving peaks": Function(3, moving_peaks, 0.5),
     "digit classifier": Digits(),
-}
-# These were written after the defaults had been fixed.
-UNSEEN = {
     "Ackley 2, jumping": travelling(ackley, 2, 3, lambda t: np.floor(3 * t) / 2),
     "Branin, circling": noisy(2, lambda x, t: branin(x + 0.5 * (circle(t) - 0.5))),
     "Rastrigin 3, swinging": travelling(rastrigin, 3, 2, lambda t: np.sin(1.5 * np.pi * t) ** 2),
@@ -204,5 +270,16 @@ UNSEEN = {
     "Levy 4, zigzagging": travelling(levy, 4, 4, lambda t: t),
     "Hartmann 6, swept": noisy(5, lambda x, t: hartmann6(with_time(x, t))),
     "Griewank 6, drifting": travelling(griewank, 6, 2, lambda t: t),
+}
+# These were written after the defaults had been fixed.
+UNSEEN = {
+    "Eggholder, swept": noisy(1, lambda x, t: eggholder(with_time(x, t))),
+    "Goldstein–Price, circling": noisy(2, lambda x, t: goldstein_price(x - circle(t)), peak=-3.0),
+    "Michalewicz 2, jumping": noisy(2, lambda x, t: michalewicz(x + np.array([0.1, -0.1]) * int(4 * t))),
+    "Hartmann 3, drifting": noisy(3, lambda x, t: hartmann3(x + t * np.array([-0.4, 0.3, 0.5]))),
+    "Powell 4, swinging": travelling(powell, 4, 3, lambda t: np.sin(np.pi * t) ** 2),
+    "Zakharov 5, setting off": travelling(zakharov, 5, 2, lambda t: max(2 * t - 1, 0)),
+    "Dixon–Price 5, swept": noisy(4, lambda x, t: dixon_price(with_time(x, t))),
+    "covariance forecast": Covariances(),
 }
 PROBLEMS = SEEN | UNSEEN

@@ -331,3 +331,32 @@ def test_it_follows_at_a_slow_pace_after_a_first_burst():
         losses.append(circling_bowl(point, time))
         optimizer.tell(point, losses[-1])
     assert np.mean(losses[-15:]) < 2  # the centre's is 9
+
+
+@pytest.mark.parametrize("start", [(2, 2), (3, 3), (0, 4)])
+def test_a_grid_is_searched_rather_than_one_point_asked_for_again(start):
+    optimizer = Optimizer({"a": Integer(0, 5), "b": Integer(0, 5)}, minimize=True)
+    optimizer.tell(dict(zip("ab", start, strict=True)), sum(start))
+    mean_loss(optimizer, lambda point, time: point["a"] + point["b"], steps=20)
+    assert optimizer.best() == {"a": 0, "b": 0}
+
+
+@pytest.mark.parametrize(
+    ("phase", "added"),
+    [
+        pytest.param(lambda time: 25 * (time >= 40), lambda time: 0, id="a still optimum jumps"),
+        pytest.param(lambda time: time, lambda time: 1000 * (time >= 40), id="the level rises"),
+        pytest.param(lambda time: time, lambda time: -1000 * (time >= 40), id="the level falls"),
+        pytest.param(lambda time: time, lambda time: -1e4 * (time == 40), id="one value is far too good"),
+    ],
+)
+def test_it_recovers_from_a_shock_and_a_saved_one_does_likewise(phase, added):
+    optimizer, losses = Optimizer(Box([-5, -5], [5, 5]), minimize=True), []
+    for time in range(70):
+        point = optimizer.ask()
+        losses.append(circling_bowl(point, phase(time)))
+        optimizer.tell(point, losses[-1] + added(time))
+    assert np.median(losses[50:]) < 3  # the centre's is 9
+    best = optimizer.best()
+    assert optimizer.predict(best)[0] == pytest.approx([circling_bowl(best, phase(70)) + added(70)], abs=5)
+    assert Optimizer.from_state_dict(optimizer.state_dict()).ask().tolist() == optimizer.ask().tolist()

@@ -12,7 +12,7 @@ Shock = Literal["accident", "break"] | None
 
 UNDECIDED = 3  # latest results, since it takes later ones to tell an accident from a break
 RARITY = 7.0  # the log likelihood that a shock must gain
-WIDEST, WIDEST_OF_FEW = 2.0, 30.0  # gap between values, as a multiple of all the narrower ones together
+WIDEST, WIDEST_OF_FEW = 1.0, 30.0  # gap between values, as a multiple of all the narrower ones together
 
 
 def likeliest(shocks: Sequence[Shock], loss: Callable[[list[Shock]], float]) -> list[Shock]:
