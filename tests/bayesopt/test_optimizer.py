@@ -208,16 +208,17 @@ def test_it_goes_on_when_all_trials_fail_or_all_values_are_equal():
 
 
 def test_what_has_gone_stale_is_forgotten_sooner_than_what_still_holds():
-    def oldest_held(speed):
-        optimizer = Optimizer(Box(0, 1), window=40)
-        for phase in np.random.default_rng(0).normal(0, speed, 90).cumsum():
+    def oldest_held(speed, seed):
+        optimizer = Optimizer(Box(0, 1), window=40, seed=seed)
+        for phase in np.random.default_rng(seed).normal(0, speed, 90).cumsum():
             x = optimizer.ask()
             optimizer.tell(x, np.sin(9 * x + phase))
         held = optimizer.history.query("remembered")
         assert len(held) <= 40
         return held["time"].quantile(0.1)
 
-    assert oldest_held(0) < 20 < oldest_held(0.3)
+    still, moving = (np.mean([oldest_held(speed, seed) for seed in range(4)]) for speed in (0, 0.3))
+    assert still < 20 < moving
 
 
 @pytest.mark.parametrize(

@@ -27,9 +27,8 @@ except ImportError:
 
 Distributions = dict[str, BaseDistribution]
 
-CLAIM = (
-    "driftwise:point"  # a trial's system attribute, since its parameters are stored only as it suggests them
-)
+# A trial's system attribute, since its parameters are stored only as it suggests them.
+CLAIM = "driftwise:point"
 ATTEMPTS = 8  # at a point that no other process has claimed meanwhile
 
 _ONE_AT_A_TIME = Lock()  # Optuna's threads share a sampler
