@@ -1,6 +1,6 @@
 """The optimiser beside its rivals on objectives that move, and `tuned` beside the setting that it starts from.
 
-The rivals' regrets take about 40 minutes a seed, so they are kept in the folder `--cache`.
+The rivals' regrets take about half an hour a seed, so they are kept in the folder `--cache`.
 """
 
 import argparse

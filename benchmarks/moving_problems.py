@@ -271,7 +271,7 @@ SEEN = {
     "Hartmann 6, swept": noisy(5, lambda x, t: hartmann6(with_time(x, t))),
     "Griewank 6, drifting": travelling(griewank, 6, 2, lambda t: t),
 }
-# These were written after the defaults had been fixed.
+# The optimiser first ran on these after the defaults had been fixed.
 UNSEEN = {
     "Eggholder, swept": noisy(1, lambda x, t: eggholder(with_time(x, t))),
     "Goldstein–Price, circling": noisy(2, lambda x, t: goldstein_price(x - circle(t)), peak=-3.0),
