@@ -30,6 +30,9 @@ def compiling_ahead(strategies: Sequence["Strategy"]) -> Iterator[None]:
         import loky
 
         before_compiling.set(None)
+        stack.callback(gc.set_threshold, *gc.get_threshold())
+        stack.callback(gc.freeze)
+        gc.set_threshold(20_000_000)  # clearing up after the compiler takes longer than the memory is worth
         if loky.cpu_count() > 1:
             quiet = subprocess.DEVNULL
             # With -P, nothing is imported from the user's folder.
