@@ -16,7 +16,7 @@ def window_weight(age: int, window: int, decay: float) -> float:
     """The weight of the round that is `age` rounds old. A full window's weights sum to 1."""
     if decay == 1.0:
         return 1.0 / window
-    return math.pow(decay, age) * (1.0 - decay) / (1.0 - math.pow(decay, window))
+    return decay**age * (1.0 - decay) / (1.0 - decay**window)  # by products, since systems differ in pow
 
 
 @compiled

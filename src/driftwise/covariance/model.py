@@ -31,6 +31,7 @@ from driftwise.covariance.volatility import (
     start_volatility,
 )
 from driftwise.numerics.jit import deferred, kernel
+from driftwise.numerics.portable import exp
 from driftwise.numerics.simplex import dot
 
 FACTORS = sketch.ROWS + 1  # the last is the trend
@@ -230,7 +231,7 @@ def _forecast(
     specific: Floats,
 ) -> None:
     for part in range(len(mix)):
-        mix[part] = math.exp(settings[part] + dot(signals, settings[PARTS + SIGNALS * GROUP_OF_PART[part] :]))
+        mix[part] = exp(settings[part] + dot(signals, settings[PARTS + SIGNALS * GROUP_OF_PART[part] :]))
     for k in range(len(rows)):
         scale, row, loading = math.sqrt(mix[PART_OF_ROW[k]]), rows[k], loadings[k]
         for i in range(len(volatilities)):

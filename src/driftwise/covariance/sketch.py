@@ -3,6 +3,8 @@
 Rotating two rows leaves their part of the sum unchanged. So each new vector is rotated against every row in turn,
 and only what none of them takes up is cut down to its diagonal. The rows stay near the leading principal
 components, in order. Time and memory are in proportion to rows × assets.
+
+Over thousands of periods the weakest rows magnify a last bit, so all that feeds them must be `portable`.
 """
 
 import math
@@ -12,6 +14,7 @@ import numpy as np
 from driftwise.arrays import Bools, Floats
 from driftwise.covariance.tuning import rates
 from driftwise.numerics.jit import deferred, kernel
+from driftwise.numerics.portable import exp
 from driftwise.numerics.simplex import dot
 
 HALF_LIVES, RANKS = (250, 40, 8), (24, 12, 6)
@@ -48,7 +51,7 @@ def learn_sketches(
         rate = max(RATES[s], 1.0 / (periods + 1.0 + FIRST_PERIODS))
         weight = 2.0 / (1.0 + turbulence)  # as under heavy tails
         if s > 0:
-            weight *= 1.0 - DOWNSIDE * math.tanh(market_move)
+            weight *= 1.0 - DOWNSIDE * (1.0 - 2.0 / (exp(2.0 * market_move) + 1.0))  # tanh
         for i in range(len(vector)):
             vector[i] = math.sqrt(rate * weight) * standardised[i]
         absorb(rows[FIRST_ROW[s] : FIRST_ROW[s + 1]], 1.0 - rate, vector, periods)

@@ -45,5 +45,5 @@ def tune(tuner: Tuner) -> None:
 
 
 def rates(*half_lives: float) -> Floats:
-    """The weight of the newest value in moving averages with these half-lives."""
-    return 1.0 - 0.5 ** (1.0 / np.array(half_lives, dtype=np.float64))
+    """The weight of the newest value in moving averages with these half-lives. Rounded, to be the same everywhere."""
+    return np.round(1.0 - 0.5 ** (1.0 / np.array(half_lives, dtype=np.float64)), 13)

@@ -17,6 +17,7 @@ from numpy.typing import ArrayLike
 from driftwise.arrays import Bools, Floats
 from driftwise.covariance.tuning import LEARNING_RATE, Tuner, rates, start_tuner, tune
 from driftwise.numerics.jit import kernel
+from driftwise.numerics.portable import exp, log
 
 HALF_LIVES = (2, 12, 50, 250, 3, 15)
 RATES = rates(*HALF_LIVES)
@@ -136,7 +137,7 @@ def _fill_gradient(
             gradient[MIX + k] += slopes[i] * averages[k, i] / own[i]
             gradient[RESPONSE + k] += slopes[i] * market[k]
     for k in range(len(averages)):
-        gradient[MIX + k] *= math.exp(settings[MIX + k])
+        gradient[MIX + k] *= exp(settings[MIX + k])
 
 
 @kernel
@@ -182,7 +183,7 @@ def _forecast(
         own[i] = FLOOR
     common = 0.0
     for k in range(len(averages)):
-        weight, ratios = math.exp(settings[MIX + k]), 0.0
+        weight, ratios = exp(settings[MIX + k]), 0.0
         for i in range(len(own)):
             own[i] += weight * averages[k, i]
             if active[i]:
@@ -193,9 +194,9 @@ def _forecast(
     if actives:
         typical = 0.0
         for i in range(len(own)):
-            excess[i] = math.log(own[i])
+            excess[i] = log(own[i])
             typical += excess[i] / actives if active[i] else 0.0
         for i in range(len(own)):
             excess[i] = min(max(excess[i] - typical, -2.0), 2.0)
     for i in range(len(own)):
-        forecast[i] = own[i] * math.exp(common - SHRINKAGE_UNIT * settings[SHRINKAGE] * excess[i])
+        forecast[i] = own[i] * exp(common - SHRINKAGE_UNIT * settings[SHRINKAGE] * excess[i])

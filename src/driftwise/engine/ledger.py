@@ -11,7 +11,7 @@ from driftwise.numerics.jit import deferred, kernel, vectorised
 from driftwise.numerics.simplex import total
 
 update_rates = kernel(formulas.update_rates)
-trade_charges = vectorised(formulas.trade_charges)
+trade_charges = kernel(formulas.trade_charges)  # as fast as vectorised, and the same on every processor
 holding_charges = vectorised(formulas.holding_charges)
 delisting_loss = kernel(formulas.delisting_loss)
 
