@@ -1,14 +1,17 @@
+import errno
 import os
 import shutil
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import Mock
 
 import numba
 import numpy as np
 import pytest
 
 import driftwise
+from driftwise.numerics import code_cache
 from driftwise.numerics.jit import deferred, kernel
 from driftwise.numerics.simplex import normalise
 
@@ -70,6 +73,24 @@ def test_damaged_files_are_compiled_again_and_unused_ones_deleted(tmp_path):
     assert first.stat().st_size > 0
 
 
+def test_a_file_under_another_name_is_not_served(tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    code_cache.save("sum", 1)
+    code_cache.save("product", 2)
+    shutil.copy(*cached_files(tmp_path))
+    assert (code_cache.load("sum"), code_cache.load("product")) in [(1, None), (None, 2)]
+
+
+def test_a_cache_that_cannot_be_looked_into_only_warns(tmp_path, monkeypatch, caplog):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    denied = Mock(side_effect=PermissionError(errno.EACCES, "Permission denied"))
+    with monkeypatch.context() as patch:  # permissions would not bind root
+        patch.setattr(Path, "stat", denied)
+        patch.setattr(Path, "mkdir", denied)
+        code_cache.save("sum", 1)
+    assert "Cannot write" in caplog.text
+
+
 def test_bounds_checks_are_not_served_unchecked_code(tmp_path):
     code = """
 import numpy as np
@@ -112,6 +133,11 @@ def test_a_seed_gives_the_same_bits_on_another_processor():
     code = """
 import driftwise as dw
 print(dw.backtest("abo:first=mixed,response=log", "djia", end=120).trader.state.hyper.tolist())
+market = dw.load("djia")
+model = dw.RiskModel(market.assets)
+model.update(market.moves[1:] - 1)
+print(model.specific.tolist())
+print(dw.backtest("crp", market, fee=0.001).record.charge_table.tolist())
 """
     without_fma = "glibc.cpu.hwcaps=-FMA,-AVX2"  # changes the system's exp and log
     assert run(code) == run(code, NUMBA_CPU_NAME="generic", GLIBC_TUNABLES=without_fma)

@@ -20,13 +20,13 @@ _CHECKSUM = hashlib.sha256().digest_size
 
 
 def load(key: str) -> Any:
-    """What was saved under `key`, or None if that is missing or damaged."""
+    """What was saved under `key`, or None if that is missing, damaged or another key's."""
     path = _path(key)
     try:
         content = path.read_bytes()
     except OSError:
         return None
-    if hashlib.sha256(content[_CHECKSUM:]).digest() != content[:_CHECKSUM]:
+    if _checksum(key, content[_CHECKSUM:]) != content[:_CHECKSUM]:
         return None
     with suppress(OSError):  # the cache may be read-only
         if path.stat().st_mtime < time.time() - DAY:
@@ -40,10 +40,14 @@ def save(key: str, value: object) -> None:
         _prune(_folder())
         path.parent.mkdir(parents=True, exist_ok=True)
         with replacing(path) as draft:
-            draft.write_bytes(hashlib.sha256(content).digest() + content)
+            draft.write_bytes(_checksum(key, content) + content)
     except OSError:
-        if not path.exists():  # Windows cannot replace a file that another process has saved and is reading
+        if load(key) is None:  # Windows cannot replace a file that another process has saved and is reading
             _warn(_folder())
+
+
+def _checksum(key: str, content: bytes) -> bytes:
+    return hashlib.sha256(key.encode() + content).digest()
 
 
 def _folder() -> Path:
