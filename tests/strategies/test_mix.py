@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import driftwise as dw
-from driftwise.errors import StrategyError
+from driftwise.errors import InputError, StrategyError
 from driftwise.strategies import as_strategy
 from driftwise.strategies.parts.mixture import blend
 
@@ -96,6 +96,11 @@ def test_a_member_that_orders_nothing_keeps_its_holdings(market):
 
 def test_a_mix_with_plain_python_conforms():
     dw.check_strategy(dw.Mix(of=[Laggard(), "tco"], richest=1), periods=60)
+
+
+def test_nesting_that_would_overflow_the_stack_is_refused():
+    with pytest.raises(InputError, match="at most 40 deep"):
+        as_strategy("mix:of=(" * 300 + "crp" + ")" * 300)
 
 
 def test_deep_nesting_asks_each_level_for_its_spec_once():

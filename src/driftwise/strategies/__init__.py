@@ -13,6 +13,7 @@ from typing import Any
 from driftwise.engine.strategy import Strategy
 from driftwise.errors import InputError, unknown_choice
 
+_DEEPEST = 40  # Python's stack would not hold many more
 _OWN = re.compile(r"(?P<place>[^=]+?\.py(:\w+)?)(:(?P<settings>.*))?")
 
 
@@ -105,6 +106,8 @@ def split_outside_brackets(text: str, separator: str) -> list[str]:
     parts, depth = [""], 0
     for character in text:
         depth += (character == "(") - (character == ")")
+        if depth > _DEEPEST:
+            raise InputError(f"Brackets in a spec may be nested at most {_DEEPEST} deep.")
         if character == separator and depth == 0:
             parts.append("")
         else:
