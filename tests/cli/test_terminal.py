@@ -1,9 +1,12 @@
 import os
 import subprocess
 import sys
+from xml.etree import ElementTree
 
 import pandas as pd
+import pytest
 
+import driftwise as dw
 from driftwise.cli.app import main
 from driftwise.cli.bars import ProgressBars
 from driftwise.cli.output import InertStream, print_table
@@ -26,6 +29,38 @@ def test_escape_codes_in_names_are_spelt_out(tmp_path, capsys):
     out, err = capsys.readouterr()
     assert r"A\x1b[2J" in out
     assert not set("\x1b\x07\r\x9b") & set(out + err)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+def test_file_names_may_hold_any_bytes(tmp_path, capsys):
+    folder = tmp_path / os.fsdecode(b"b\xf6rse")
+    folder.mkdir()
+    for name in (b"Nestl\xe9.csv", b"B.csv"):
+        closes = pd.Series([10.0, 11.0, 12.0] * 10, pd.bdate_range("2020", periods=30, name="date"))
+        closes.rename("close").to_csv(folder / os.fsdecode(name))
+    assert main(["compare", str(folder), "djia", "-s", "crp"]) == 0
+    assert main(["backtest", str(folder), "-s", "crp"]) == 0
+    assert r"Nestl\udce9" in capsys.readouterr().out
+
+
+def test_escape_codes_are_spelt_out_in_a_figure(tmp_path):
+    prices = pd.DataFrame({"A": [10.0, 11.0, 12.0] * 10, "B": [20.0, 21.0] * 15})
+    figure = dw.backtest("crp", prices).plot().update_layout(title="A\x1b[2J")
+    ElementTree.parse(dw.write_figure(figure, tmp_path / "figure.svg"))
+    assert r"A\x1b[2J" in (tmp_path / "figure.svg").read_text("utf-8")
+
+
+def test_escape_codes_are_spelt_out_in_a_traceback(tmp_path):
+    (tmp_path / "own.py").write_text(
+        "import driftwise as dw\n"
+        "class Own(dw.Strategy):\n"
+        " def init(self, assets): raise ValueError(chr(27))\n"
+        " def step(self, state, period): pass\n"
+    )
+    command = [sys.executable, "-m", "driftwise", "backtest", "djia", "-s", f"{tmp_path}/own.py:Own"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert done.stderr.endswith("ValueError: \\x1b\n")
 
 
 def test_a_task_with_no_total_is_shown_at_once_even_inside_another(monkeypatch, capsys):

@@ -5,6 +5,7 @@ import gc
 import logging
 import os
 import sys
+import traceback
 from collections.abc import Callable, Sequence
 from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
@@ -17,8 +18,9 @@ from driftwise.cli import commands
 from driftwise.cli.bars import ProgressBars
 from driftwise.cli.discovery import add_commands
 from driftwise.cli.files import typed_arguments
-from driftwise.cli.output import InertStream, inert
+from driftwise.cli.output import InertStream
 from driftwise.errors import DriftwiseError
+from driftwise.text import inert
 
 BAD_INPUT = 2
 INTERRUPTED = 130
@@ -72,6 +74,7 @@ def run() -> None:
     """The program's entry point."""
     # Searching the freshly imported libraries for garbage, as they load and at exit, costs more than most commands.
     gc.set_threshold(200_000)
+    sys.excepthook = lambda *error: sys.stderr.write(inert("".join(traceback.format_exception(*error))))
     out, err = (cast(TextIO, _Outlasting(stream)) for stream in (sys.stdout, sys.stderr))
     # Windows would write a file or a pipe in a code page that has no Greek.
     cast(Any, out).reconfigure(encoding=None if out.isatty() else "utf-8", errors="backslashreplace")

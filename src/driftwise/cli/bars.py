@@ -6,8 +6,8 @@ from functools import cached_property
 from time import monotonic
 from typing import TYPE_CHECKING
 
-from driftwise.cli.output import inert
 from driftwise.progress import Advance
+from driftwise.text import inert
 
 if TYPE_CHECKING:
     from rich.progress import Progress

@@ -2,19 +2,12 @@
 
 import json
 import math
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import zip_longest
 from textwrap import fill
 from typing import Any, TextIO
 
-# Control codes other than tabs and line ends, and those that reverse the direction of text.
-_CONTROLS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]|\r(?!\n)")
-
-
-def inert(text: str) -> str:
-    """With control codes spelt out, so that a name or a headline from a file cannot command the terminal."""
-    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
+from driftwise.text import inert
 
 
 class InertStream:

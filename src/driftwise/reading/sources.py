@@ -24,6 +24,7 @@ from driftwise.reading.names import are_tickers
 from driftwise.reading.options import BUNDLED, ReadOptions, check_limits, option
 from driftwise.reading.sheets import to_table
 from driftwise.reading.table import from_pandas, is_mere_count
+from driftwise.text import inert
 
 _NO_DATA = re.compile(r"\.|~\$|readme|license", re.I)
 _BATCH = 2**25  # bytes of a folder's files that are parsed as one
@@ -40,7 +41,7 @@ def read_grid(source: Any, options: ReadOptions) -> tuple[Grid, str]:
     elif source and len((path := Path(source).expanduser()).name) < 256 and path.exists():
         read = _read_matlab if path.suffix.lower() == ".mat" else _read_file
         grid = _read_folder(path, options) if path.is_dir() else read(path, options)
-        name = path.resolve().name if path.name in ("", "..") else path.name
+        name = inert(path.resolve().name if path.name in ("", "..") else path.name)
     else:
         folder = Path(source).expanduser().parent
         nearby = get_close_matches(str(source), [*BUNDLED, *map(str, folder.glob("*"))], n=1, cutoff=0.7)
@@ -71,7 +72,7 @@ def _named_columns(options: ReadOptions) -> list[str]:
 def _asset_of(path: Path) -> str:
     while path.suffix.lower() in files.SUFFIXES:
         path = Path(path.stem)
-    return _DECORATION.sub("", path.name)
+    return _DECORATION.sub("", inert(path.name))
 
 
 def _read_folder(folder: Path, options: ReadOptions) -> Grid:

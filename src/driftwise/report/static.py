@@ -15,6 +15,7 @@ import plotly.graph_objects as go
 from driftwise.atomic import replacing
 from driftwise.errors import InputError, MissingExtraError
 from driftwise.report import charts
+from driftwise.text import inert
 
 _WIDTH, _PIXELS_AN_INCH = 6.5, 125  # the width is that of a page's text, in inches
 _DASHES = {None: "-", "solid": "-", "dash": "--", "dot": ":"}
@@ -159,4 +160,4 @@ def _label(axis: Any, set_scale: Any, like: Any) -> None:
 
 def _text(text: object) -> str:
     """From Plotly's markup to Matplotlib's, which reads TeX between dollars."""
-    return html.unescape(str(text or "").replace("<br>", "\n")).replace("$", r"\$")
+    return inert(html.unescape(str(text or "").replace("<br>", "\n"))).replace("$", r"\$")
