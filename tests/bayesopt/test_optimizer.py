@@ -361,3 +361,18 @@ def test_it_recovers_from_a_shock_and_a_saved_one_does_likewise(phase, added):
     best = optimizer.best()
     assert optimizer.predict(best)[0] == pytest.approx([circling_bowl(best, phase(70)) + added(70)], abs=5)
     assert Optimizer.from_state_dict(optimizer.state_dict()).ask().tolist() == optimizer.ask().tolist()
+
+
+@pytest.mark.parametrize("decimals", [1, 15])
+def test_last_bits_such_as_differ_by_machine_change_no_choice(decimals):
+    def asked(error):
+        optimizer, rng = Optimizer(Box([-5, -5], [5, 5]), minimize=True), np.random.default_rng(0)
+
+        def loss(x, time):
+            exact = round(1 + circling_bowl(x, time) / 10 + rng.normal(0, 0.05), decimals)
+            return exact * (1 + error * rng.integers(-1, 2))
+
+        mean_loss(optimizer, loss, steps=150)
+        return optimizer.history[["x0", "x1"]]
+
+    np.testing.assert_allclose(asked(2e-16), asked(0.0), atol=1e-9)

@@ -10,6 +10,7 @@ from driftwise.arrays import Floats
 # An accident says little about the objective. At a break the objective itself jumps.
 Shock = Literal["accident", "break"] | None
 
+ROUNDING = 1e-15
 UNDECIDED = 3  # latest results, since it takes later ones to tell an accident from a break
 RARITY = 7.0  # the log likelihood that a shock must gain
 WIDEST, WIDEST_OF_FEW = 1.0, 30.0  # gap between values, as a multiple of all the narrower ones together
@@ -35,9 +36,13 @@ def standardised(values: Floats) -> tuple[Floats, float, float]:
     """
     distinct, ranks = np.unique(values, return_inverse=True)
     gaps, total = np.diff(distinct / 2), 0.0  # halved, so that none overflows
-    for count, i in enumerate(np.argsort(gaps).tolist()):
+    gaps[gaps < ROUNDING * np.abs(distinct[1:])] = 0.0  # or it would make every other gap look wide
+    narrowest_first = [i for i in np.argsort(gaps, kind="stable").tolist() if gaps[i]]
+    for count, i in enumerate(narrowest_first):
         if total:
-            gaps[i] = min(gaps[i], total * (WIDEST if count >= max(3, len(gaps) // 2) else WIDEST_OF_FEW))
+            gaps[i] = min(
+                gaps[i], total * (WIDEST if count >= max(3, len(narrowest_first) // 2) else WIDEST_OF_FEW)
+            )
         total += float(gaps[i])
     if not total:
         return np.zeros(len(values)), float(values[0]), abs(float(values[0])) or 1.0

@@ -12,6 +12,7 @@ from driftwise.arrays import Floats
 from driftwise.bayesopt.gp import NOISE_FLOOR
 from driftwise.bayesopt.kernels import Constant, Cycle, Fading, Kernel, LogNormal, Matern, Named, Power, Sites
 from driftwise.numerics.lbfgs import backtrack, next_step, no_curvature, remember
+from driftwise.numerics.simplex import dot
 
 NOISE = LogNormal("noise", 0.015, 2.0)
 # The priors' medians of the length and period of each component, in evaluations.
@@ -23,6 +24,9 @@ TIME_KERNELS = {
 ACCIDENT_NOISE = 2.0  # added to the variance of such a result
 BREAK = 300.0  # the pause, in evaluations, that a break counts as
 BASELINE = 6  # latest points, with whose average others are contrasted
+DECIMALS = (
+    4  # that steer a refit. Later ones differ by machine, and one refit after another would magnify that
+)
 TOLERANCE = 0.01  # a refit stops once a step promises a smaller gain in log posterior
 
 
@@ -148,7 +152,7 @@ class Surrogate:
     def __init__(self, kernel: Kernel, noise: LogNormal = NOISE) -> None:
         self.kernel, self._priors = kernel, [noise, *kernel.priors()]
         sizes = [each.size for each in self._priors]
-        self._centre = np.repeat(np.log([each.median for each in self._priors]), sizes)
+        self._centre = np.repeat(np.log([each.median for each in self._priors]).round(DECIMALS), sizes)
         self._width = np.repeat([each.width for each in self._priors], sizes)
         ends = np.cumsum(sizes).tolist()
         self._places = {
@@ -184,16 +188,16 @@ class Surrogate:
         # A rough inverse curvature to start from: the observations tell most about the noise.
         information = np.full(len(self.logs), 0.05 * len(values))
         information[self._places[NOISE.name]] *= 6
-        diagonal = 1 / (information + self._width**-2)
+        diagonal = 1 / (information + 1 / self._width**2)
         gradient, step = self._gradient(belief), np.empty(len(self.logs))
         for _ in range(iterations):
             next_step(self.curvature, gradient, diagonal, step)
             too_long = True
             while too_long:
-                if not (slope := float(gradient @ step)) < -TOLERANCE:
+                if not (slope := dot(gradient, step)) < -TOLERANCE:
                     return belief
                 trial, trial_loss = at(self.logs + step)
-                too_long = backtrack(step, slope, trial_loss - loss)
+                too_long = backtrack(step, slope, round(float(trial_loss - loss), DECIMALS))
             self.logs, belief, loss = self.logs + step, trial, trial_loss
             previous, gradient = gradient, self._gradient(belief)
             remember(self.curvature, step, previous, gradient)
@@ -202,4 +206,4 @@ class Surrogate:
     def _gradient(self, belief: Belief) -> Floats:
         gradient: Floats = (self.logs - self._centre) / self._width**2
         belief.add_loss_gradient(self.named(gradient))
-        return gradient
+        return gradient.round(DECIMALS)

@@ -126,8 +126,8 @@ class Challenger(Tuning):
             return Trader.fresh(strategy, rules, market, born=born).advance(market).log_growth
 
         def gains(setting: Mapping[str, Any]) -> Floats:
-            """Over the given setting, which removes the luck that all settings share."""
-            return replay(*setting.values()) - replay(*self._given().values())
+            """Over the given setting, which removes the luck that all settings share. Rounding is no gain."""
+            return (replay(*setting.values()) - replay(*self._given().values())).round(12)
 
         optimizer, time = Optimizer.from_state_dict(state.search), period.age // self.every
         eligible = [self._given(), state.setting]  # the present one stays while it leads at all
