@@ -24,9 +24,10 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# The peers hold pandas back, so they get an environment of their own.
+# The peers hold pandas back, so they get an environment of their own. Later pips refuse Betty's metadata.
 bench-install:
 	$(PYTHON) -m venv .venv-bench
+	.venv-bench/bin/pip install -q "pip<24.1"
 	.venv-bench/bin/pip install -q -e ".[bench]"
 
 $(BIN)/pip:
