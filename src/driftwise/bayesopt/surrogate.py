@@ -24,9 +24,8 @@ TIME_KERNELS = {
 ACCIDENT_NOISE = 2.0  # added to the variance of such a result
 BREAK = 300.0  # the pause, in evaluations, that a break counts as
 BASELINE = 6  # latest points, with whose average others are contrasted
-DECIMALS = (
-    4  # that steer a refit. Later ones differ by machine, and one refit after another would magnify that
-)
+# Only these steer a refit. Later ones differ by machine, and one refit after another would magnify that.
+REFIT_DECIMALS = 4
 TOLERANCE = 0.01  # a refit stops once a step promises a smaller gain in log posterior
 
 
@@ -152,7 +151,7 @@ class Surrogate:
     def __init__(self, kernel: Kernel, noise: LogNormal = NOISE) -> None:
         self.kernel, self._priors = kernel, [noise, *kernel.priors()]
         sizes = [each.size for each in self._priors]
-        self._centre = np.repeat(np.log([each.median for each in self._priors]).round(DECIMALS), sizes)
+        self._centre = np.repeat(np.log([each.median for each in self._priors]).round(REFIT_DECIMALS), sizes)
         self._width = np.repeat([each.width for each in self._priors], sizes)
         ends = np.cumsum(sizes).tolist()
         self._places = {
@@ -197,7 +196,7 @@ class Surrogate:
                 if not (slope := dot(gradient, step)) < -TOLERANCE:
                     return belief
                 trial, trial_loss = at(self.logs + step)
-                too_long = backtrack(step, slope, round(float(trial_loss - loss), DECIMALS))
+                too_long = backtrack(step, slope, round(float(trial_loss - loss), REFIT_DECIMALS))
             self.logs, belief, loss = self.logs + step, trial, trial_loss
             previous, gradient = gradient, self._gradient(belief)
             remember(self.curvature, step, previous, gradient)
@@ -206,4 +205,4 @@ class Surrogate:
     def _gradient(self, belief: Belief) -> Floats:
         gradient: Floats = (self.logs - self._centre) / self._width**2
         belief.add_loss_gradient(self.named(gradient))
-        return gradient.round(DECIMALS)
+        return gradient.round(REFIT_DECIMALS)
